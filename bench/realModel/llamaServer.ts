@@ -1,0 +1,36 @@
+import { basename } from 'node:path';
+import { checkPort, HOST, waitUntilHealthy } from './loopback.ts';
+import { type Child, ensureProgram, launch } from './programs.ts';
+
+export interface ServerOptions {
+	gguf: string;
+	/** Default: any free port. */
+	port?: number;
+	/** Window in tokens. Default: the one the model was trained with. */
+	context?: number;
+}
+
+export interface ModelServer extends Child {
+	baseUrl: string;
+	model: string;
+}
+
+/** Starts llama-server on loopback and resolves once the model is loaded. */
+export async function startServer({
+	gguf,
+	port = 0,
+	context = 0,
+}: ServerOptions): Promise<ModelServer> {
+	const program = await ensureProgram('llama-server');
+	const freePort = await checkPort(port);
+	const model = basename(gguf, '.gguf');
+	const server = launch(program, [
+		...['--model', gguf, '--alias', model, '--jinja'],
+		...['--host', HOST, '--port', String(freePort)],
+		// One slot, so that each request has the whole window.
+		...['--ctx-size', String(context), '--parallel', '1'],
+	]);
+	const origin = `http://${HOST}:${freePort}`;
+	await waitUntilHealthy(server, `${origin}/health`);
+	return { ...server, baseUrl: `${origin}/v1`, model };
+}
