@@ -1,0 +1,64 @@
+import {createHash} from 'node:crypto';
+import path from 'node:path';
+import {build, type Metafile, type Plugin, transform} from 'esbuild';
+import fs from 'fs-extra';
+
+const common = {bundle: true, platform: 'node', target: 'node20.20', logLevel: 'warning'} as const;
+
+/** Ink's development aids use top-level `await`, which a cached script cannot. */
+const inkForProduction: Plugin = {
+	name: 'ink-for-production',
+	setup(bundler) {
+		bundler.onResolve({filter: /^yoga-layout$/}, () => ({path: path.resolve('source/ui/layoutEngine.ts')}));
+		bundler.onLoad({filter: /ink[\\/]build[\\/]reconciler\.js$/}, async ({path: file}) => ({
+			contents: (await fs.readFile(file, 'utf8')).replaceAll("process.env['DEV'] === 'true'", 'false'),
+		}));
+	},
+};
+
+/** Splitting needs ES modules and the code cache needs scripts, so chunks are split first and converted after. */
+async function toScript(module: string): Promise<string> {
+	const {code} = await transform(module, {
+		format: 'cjs',
+		target: common.target,
+		minify: true,
+		legalComments: 'none',
+		supported: {'dynamic-import': false},
+		define: {'import.meta': '__importMeta'},
+	});
+	return `(function(module,require,__importMeta){"use strict";${code}\n})`;
+}
+
+export async function buildCli(dist: string, external: string[]): Promise<Metafile> {
+	const {outputFiles, metafile} = await build({
+		...common,
+		entryPoints: ['source/cli/main.ts'],
+		outdir: path.join(dist, 'chunks'),
+		format: 'esm',
+		splitting: true,
+		mainFields: ['module', 'main'],
+		minifySyntax: true,
+		write: false,
+		metafile: true,
+		external,
+		define: {'process.env.NODE_ENV': '"production"'},
+		inject: ['scripts/build/lightGlobals.ts'],
+		plugins: [inkForProduction],
+	});
+	const buildId = createHash('sha256');
+	for (const {path: file, text} of outputFiles) {
+		// esbuild's stand-in for `require` in ES modules finds the real one once the chunk is a script.
+		const script = await toScript(text);
+		buildId.update(script);
+		await fs.outputFile(file, script);
+	}
+	await build({
+		...common,
+		entryPoints: {cli: 'source/cli/launch.cts'},
+		outdir: dist,
+		outExtension: {'.js': '.cjs'},
+		banner: {js: '#!/usr/bin/env node'},
+		define: {BUILD_ID: JSON.stringify(buildId.digest('hex').slice(0, 16))},
+	});
+	return metafile;
+}

@@ -1,0 +1,27 @@
+import {execFileSync} from 'node:child_process';
+import {build} from 'esbuild';
+import fs from 'fs-extra';
+import packageJson from '../../package.json' with {type: 'json'};
+import {buildCli} from './cli.ts';
+
+const external = Object.keys({...packageJson.dependencies, ...packageJson.peerDependencies});
+
+await fs.emptyDir('dist');
+// Only the platform's own binaries stay outside the CLI's bundle.
+await buildCli('dist', ['@vscode/ripgrep']);
+await build({
+	entryPoints: {index: 'source/index.ts', hooks: 'hooks/index.ts', tools: 'tools/index.ts'},
+	outdir: 'dist/library',
+	bundle: true,
+	splitting: true,
+	platform: 'node',
+	format: 'esm',
+	target: 'node20.20',
+	mainFields: ['module', 'main'],
+	logLevel: 'warning',
+	external,
+	banner: {
+		js: "import {createRequire as __createRequire} from 'node:module'; const require = __createRequire(import.meta.url);",
+	},
+});
+execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], {stdio: 'inherit'});
