@@ -1,0 +1,44 @@
+import path from 'node:path';
+import {isWithin, withSlashes} from '../protocol/paths.ts';
+
+/** Real paths. `own` are Inkling's settings, data and cache folders. */
+export type Places = {project: string; home: string; own: string[]};
+
+/** Why a path needs the user's word in every mode below `full`. */
+export type Concern = 'outside' | 'secret' | 'protected';
+
+/** Names that decide what runs or is permitted, at any depth. */
+export const protectedNames = ['.git', '.inkling', '.claude', '.mcp.json'];
+
+export const startUpFiles = [
+	...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.bash_logout', '.bash_aliases'],
+	...['.zshrc', '.zshenv', '.zprofile', '.zlogin', '.zlogout', '.config/fish', '.gitconfig', '.config/git'],
+];
+
+/** In the home folder. */
+export const credentialPaths = [
+	...['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.config/gcloud', '.config/gh', '.password-store'],
+	...['.netrc', '.npmrc', '.pypirc', '.pgpass', '.git-credentials', '.claude/.credentials.json', '.codex/auth.json'],
+];
+
+const secretName = /^\.env($|\.)|\.env$|^id_(rsa|dsa|ecdsa|ed25519)(_\w+)?$|\.(pem|key|p12|pfx|ppk)$/i;
+const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
+
+export function isSecretName(name: string): boolean {
+	return secretName.test(name) && !sampleName.test(name);
+}
+
+/** Letter case is ignored, because many file systems ignore it. */
+const under = (folders: string[], file: string) =>
+	folders.some(folder => isWithin(folder.toLowerCase(), file.toLowerCase()));
+
+export function concernsOf(file: string, access: 'read' | 'write', {project, home, own}: Places): Concern[] {
+	const inHome = (names: string[]) => names.map(name => path.join(home, name));
+	const inside = isWithin(project, file);
+	const concerns: Concern[] = inside ? [] : ['outside'];
+	const isPrivate = under([...inHome(credentialPaths), ...own], file);
+	if (access === 'read') return isPrivate || isSecretName(path.basename(file)) ? [...concerns, 'secret'] : concerns;
+	const parts = withSlashes(inside ? path.relative(project, file) : file).split('/');
+	const isProtected = parts.some(part => protectedNames.includes(part.toLowerCase()));
+	return isPrivate || isProtected || under(inHome(startUpFiles), file) ? [...concerns, 'protected'] : concerns;
+}

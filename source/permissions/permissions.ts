@@ -1,0 +1,67 @@
+import type {Events} from '../protocol/events.ts';
+import type {Display} from '../protocol/messages.ts';
+import type {Mode} from '../settings/schema.ts';
+import type {Settings} from '../settings/settings.ts';
+import {realLocation} from '../workspace/location.ts';
+import {Approvals} from './approvals.ts';
+import type {Places} from './concerns.ts';
+import {type Act, decide} from './decide.ts';
+import {parseRule, parseRules, type Rules} from './rules.ts';
+
+export class Refusal extends Error {
+	readonly remedy: string | undefined;
+
+	constructor(message: string, remedy?: string) {
+		super(message);
+		this.remedy = remedy;
+	}
+}
+
+export type Petition = {
+	callId: string;
+	tool: string;
+	title: string;
+	acts: Act[];
+	signal: AbortSignal;
+	/** May throw, which spares the user a question about a call that would fail anyway. */
+	preview(): Promise<Display | undefined>;
+};
+
+/** The policy in force, and the way to the user when it says to ask. */
+export class Permissions {
+	mode: Mode;
+	readonly rules: Rules;
+	readonly places: Places;
+	readonly approvals: Approvals;
+
+	constructor(
+		{mode, rules, project, folders}: Pick<Settings, 'mode' | 'rules' | 'project' | 'folders'>,
+		events: Events,
+	) {
+		this.mode = mode;
+		this.rules = parseRules(rules);
+		const own = [folders.config, folders.data, folders.cache].map(realLocation);
+		this.places = {project, home: realLocation(folders.home), own};
+		this.approvals = new Approvals(events);
+	}
+
+	/** Returns once the call may run, or throws a `Refusal` worded for the model. */
+	async authorize({callId, tool, title, acts, signal, preview}: Petition): Promise<void> {
+		const decision = decide(this, tool, acts);
+		if (decision.verdict === 'allow') return;
+		if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
+		if (!this.approvals.attended) {
+			throw new Refusal(`Not permitted: ${decision.reason}, and there is nobody to ask.`, decision.remedy);
+		}
+		const {reason, rules} = decision;
+		const approval = await this.approvals.ask(async () => {
+			if (decide(this, tool, acts).verdict === 'allow') return undefined;
+			return {callId, title, reason, rules, preview: await preview()};
+		}, signal);
+		signal.throwIfAborted();
+		if (approval.choice === 'no') {
+			throw new Refusal(approval.reason ? `The user said no: ${approval.reason}` : 'The user said no.');
+		}
+		if (approval.choice === 'always') this.rules.allow.push(...rules.map(parseRule));
+	}
+}

@@ -1,0 +1,58 @@
+import type {AnswerMessage, Call, Display, ResultMessage, Usage, UserMessage} from './messages.ts';
+
+export type Outcome = 'done' | 'failed' | 'limit' | 'interrupted';
+
+export type ApprovalRequest = {
+	callId: string;
+	title: string;
+	reason: string;
+	preview?: Display;
+	/** The rules that "always" would add. Empty when no rule could match next time. */
+	rules: string[];
+};
+
+export type Approval = {choice: 'once' | 'always'} | {choice: 'no'; reason?: string};
+
+/** Everything that happens in a conversation. Events are plain JSON. */
+export type ChatEvent =
+	| {type: 'turn_start'}
+	| {type: 'user'; message: UserMessage}
+	| {type: 'request'}
+	| {type: 'text'; text: string}
+	| {type: 'reasoning'; text: string}
+	/** The text streamed since `request` is withdrawn. */
+	| {type: 'restart'}
+	| {type: 'retry'; reason: string; attempt: number; delayMs: number}
+	| {type: 'usage'; usage: Usage}
+	| {type: 'answer'; message: AnswerMessage}
+	| {type: 'tool_call'; call: Call; title: string}
+	| {type: 'tool_output'; callId: string; text: string}
+	| {type: 'approval'; request: ApprovalRequest}
+	| {type: 'approval_end'; callId: string}
+	| {type: 'tool_result'; message: ResultMessage}
+	| {type: 'notice'; level: 'info' | 'warning'; text: string}
+	| {type: 'turn_end'; outcome: Outcome; error?: string};
+
+export type Listener = (event: ChatEvent) => void;
+
+export class Events {
+	readonly #listeners = new Set<Listener>();
+
+	/** Returns the function that unsubscribes. Listeners are called in order, and must not throw. */
+	subscribe = (listener: Listener): (() => void) => {
+		this.#listeners.add(listener);
+		return () => void this.#listeners.delete(listener);
+	};
+
+	emit = (event: ChatEvent): void => {
+		for (const listener of this.#listeners) listener(event);
+	};
+
+	warn = (text: string): void => this.emit({type: 'notice', level: 'warning', text});
+
+	inform = (text: string): void => this.emit({type: 'notice', level: 'info', text});
+
+	clear(): void {
+		this.#listeners.clear();
+	}
+}

@@ -1,0 +1,28 @@
+import * as z from 'zod/mini';
+
+export const modes = ['plan', 'ask', 'edit', 'auto', 'full'] as const;
+export type Mode = (typeof modes)[number];
+
+export const callFormats = ['auto', 'native', 'text'] as const;
+export type CallFormat = (typeof callFormats)[number];
+
+const ruleList = z.optional(z.array(z.string()));
+const text = z.optional(z.string());
+
+/** A choice that may be typed in any letter case. */
+const choice = <const Values extends readonly [string, ...string[]]>(values: Values) =>
+	z.optional(z.pipe(z.string().check(z.trim(), z.toLowerCase()), z.enum(values)));
+
+export const settingsFile = z.strictObject({
+	version: z.optional(z.literal(1, 'this Inkling reads version 1, so update Inkling')),
+	model: text,
+	baseUrl: text,
+	apiKey: text,
+	mode: choice(modes),
+	toolCalls: choice(callFormats),
+	contextWindow: z.optional(z.int().check(z.gte(1024))),
+	maxSteps: z.optional(z.int().check(z.gte(1))),
+	permissions: z.optional(z.strictObject({allow: ruleList, ask: ruleList, deny: ruleList})),
+});
+
+export type SettingsFile = z.infer<typeof settingsFile>;

@@ -1,0 +1,54 @@
+import {existsSync, realpathSync} from 'node:fs';
+import path from 'node:path';
+import {isWithin} from '../protocol/paths.ts';
+import {readConfig} from './configFile.ts';
+import {type Environment, type Folders, userFolders} from './folders.ts';
+import {type CallFormat, type Mode, type SettingsFile, settingsFile} from './schema.ts';
+
+export type RuleLists = {allow: string[]; ask: string[]; deny: string[]};
+
+export type Settings = {
+	project: string;
+	folders: Folders;
+	env: Environment;
+	model?: string;
+	baseUrl?: string;
+	apiKey?: string;
+	mode: Mode;
+	toolCalls: CallFormat;
+	contextWindow?: number;
+	maxSteps: number;
+	rules: RuleLists;
+};
+
+/** What flags, or a program, say. It wins over the environment and files. */
+export type Overrides = SettingsFile & {project?: string; env?: Environment};
+
+export const userSettingsPath = (folders: Folders) => path.join(folders.config, 'settings.json');
+
+export function loadSettings(overrides: Overrides = {}): Settings {
+	const {env = process.env} = overrides;
+	const project = realpathSync.native(overrides.project ?? process.cwd());
+	const folders = userFolders(env);
+	const user = readConfig(userSettingsPath(folders), settingsFile);
+	const fromEnvironment = {model: env.OPENAI_MODEL || undefined, baseUrl: env.OPENAI_BASE_URL || undefined};
+	const layers: SettingsFile[] = [overrides, fromEnvironment, user];
+	const first = <Key extends keyof SettingsFile>(key: Key) => layers.find(layer => layer[key] !== undefined)?.[key];
+	const rules = (kind: keyof RuleLists) => layers.flatMap(layer => layer.permissions?.[kind] ?? []);
+	const baseUrl = first('baseUrl');
+	const holdsHome = existsSync(folders.home) && isWithin(project, realpathSync.native(folders.home));
+	return {
+		project,
+		folders,
+		env,
+		model: first('model'),
+		baseUrl,
+		// A saved key belongs to the address saved beside it.
+		apiKey: overrides.apiKey ?? (baseUrl === user.baseUrl ? user.apiKey : undefined),
+		mode: first('mode') ?? (holdsHome ? 'ask' : 'edit'),
+		toolCalls: first('toolCalls') ?? 'auto',
+		contextWindow: first('contextWindow'),
+		maxSteps: first('maxSteps') ?? 100,
+		rules: {allow: rules('allow'), ask: rules('ask'), deny: rules('deny')},
+	};
+}

@@ -1,0 +1,52 @@
+import path from 'node:path';
+import fs from 'fs-extra';
+import {codeOf, unlessMissing} from '../protocol/errors.ts';
+import {newId} from '../protocol/messages.ts';
+
+function overwrite(file: string, bytes: Buffer): void {
+	fs.writeFileSync(file, bytes, {flag: 'r+', flush: true});
+	fs.truncateSync(file, bytes.length);
+}
+
+/** The write-file-atomic package is no use here: it renames a short write, as on a full disk, into place. */
+function replace(file: string, bytes: Buffer, like?: {mode: number; uid?: number; gid?: number}): void {
+	const temporary = path.join(path.dirname(file), `.inkling-${newId()}.tmp`);
+	try {
+		fs.writeFileSync(temporary, bytes, {flag: 'wx', flush: true, mode: like?.mode});
+		if (like) {
+			fs.chownSync(temporary, like.uid ?? -1, like.gid ?? -1);
+			fs.chmodSync(temporary, like.mode);
+		}
+		fs.renameSync(temporary, file);
+	} catch (error) {
+		fs.rmSync(temporary, {force: true});
+		throw error;
+	}
+}
+
+/** Writes all of `bytes` or nothing, keeping the file's mode, owner and links. */
+export function saveFile(file: string, bytes: Buffer): void {
+	const stats = unlessMissing(() => fs.statSync(file));
+	if (!stats) fs.ensureDirSync(path.dirname(file));
+	try {
+		if (!stats || stats.nlink === 1) {
+			replace(file, bytes, stats);
+			return;
+		}
+	} catch (error) {
+		if (!stats || codeOf(error) !== 'EPERM') throw error;
+	}
+	// A new file would lose this one's other hard links, or an owner that we may not give it.
+	const original = fs.readFileSync(file);
+	try {
+		overwrite(file, bytes);
+	} catch (error) {
+		overwrite(file, original);
+		throw error;
+	}
+}
+
+export function savePrivately(file: string, text: string): void {
+	fs.ensureDirSync(path.dirname(file), 0o700);
+	replace(file, Buffer.from(text), {mode: 0o600});
+}
