@@ -1,0 +1,67 @@
+import * as z from 'zod/mini';
+import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../protocol/messages.ts';
+import {validate} from '../protocol/validate.ts';
+import type {Workspace} from '../workspace/workspace.ts';
+
+/** Something a call would do, declared before it runs. */
+export type Effect = {kind: 'read' | 'write' | 'delete'; path: string};
+
+export type ToolContext = {
+	signal: AbortSignal;
+	workspace: Workspace;
+	/** How many characters of result the model will get. */
+	limit: number;
+	/** Shows output while the call runs. */
+	progress(text: string): void;
+};
+
+/** The one shape that every kind of tool becomes. */
+export type ToolDefinition<Args = unknown, Result = unknown> = ToolSpec & {
+	/** Checks arguments, and throws a sentence that a model can act on. */
+	parse(args: unknown): Args;
+	/** Changes nothing, so it is offered in plan mode and does not ask. */
+	readOnly?: boolean;
+	/** Without this or `readOnly`, a tool could do anything, and asks before every call. */
+	effects?(args: Args): Effect[];
+	/** A few words on the call, such as `Read a.txt`. */
+	title?(args: Args, workspace: Workspace): string;
+	/** What an approval shows. It must change nothing. */
+	preview?(args: Args, context: ToolContext): Display | Promise<Display>;
+	execute(args: Args, context: ToolContext): Result | Promise<Result>;
+};
+
+export type NamedToolOptions<Schema extends z.core.$ZodType, Result> = Omit<
+	ToolDefinition<z.output<Schema>, Result>,
+	'parameters' | 'parse'
+> & {parameters: Schema};
+
+function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
+	const {$schema: _dialect, ...rest} = z.toJSONSchema(schema, {io: 'input', unrepresentable: 'any'});
+	return rest as JsonSchema;
+}
+
+export function createNamedTool<Schema extends z.core.$ZodType, Result>({
+	parameters,
+	...rest
+}: NamedToolOptions<Schema, Result>): ToolDefinition<z.output<Schema>, Result> {
+	return {...rest, parameters: jsonSchemaOf(parameters), parse: args => validate(parameters, args, 'parameter')};
+}
+
+// A registered symbol, because a user's tool may import another copy of this library.
+const outputMark = Symbol.for('inkling.output');
+
+/** Text for the model, and data for the screen. */
+export type ToolOutput = Pick<ResultMessage, 'text' | 'display' | 'changed' | 'ran' | 'saw'> & {failed?: boolean};
+
+export function toolOutput(output: ToolOutput): ToolOutput {
+	return Object.defineProperty({...output}, outputMark, {value: true});
+}
+
+/** A tool may return anything: a string goes to the model as it is, and other values as JSON. */
+export function outputOf(value: unknown): ToolOutput {
+	if (typeof value === 'object' && value !== null && outputMark in value) return value as unknown as ToolOutput;
+	if (value === undefined) return {text: 'Done.'};
+	const plain = (_key: string, item: unknown) => (typeof item === 'bigint' ? String(item) : item);
+	const text = typeof value === 'string' ? value : (JSON.stringify(value, plain) ?? String(value));
+	return {text, display: {kind: 'output', text}};
+}

@@ -1,0 +1,71 @@
+import {statSync} from 'node:fs';
+import * as z from 'zod/mini';
+import {createNamedTool, type ToolDefinition, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
+import {diffDisplay} from '../source/workspace/diff.ts';
+import {encodingOf} from '../source/workspace/encoding.ts';
+import {type Location, labelOf} from '../source/workspace/location.ts';
+import {splitLines} from '../source/workspace/rewrite.ts';
+import {saveFile} from '../source/workspace/save.ts';
+import {parseTextFile, readTextFile, type TextFile} from '../source/workspace/textFile.ts';
+import type {Workspace} from '../source/workspace/workspace.ts';
+
+export const filePath = z.string().check(z.refine(file => file.trim() !== '', 'the path is empty'));
+
+export type Target = {location: Location; before: TextFile | undefined; workspace: Workspace};
+
+type ChangeToolOptions<Args> = {
+	name: string;
+	description: string;
+	verb: string;
+	parameters: z.ZodMiniType<Args>;
+	/** Whether the model has supplied the whole new file. */
+	whole: boolean;
+	/** The file's new bytes. Throws to refuse. */
+	plan(args: Args, target: Target): Buffer;
+};
+
+export function linesOf(file: TextFile | undefined): string[] {
+	return file ? splitLines(file.encoding.decode(file.units), file.lineBreak) : [];
+}
+
+/** A tool that changes one file. The preview and the change come from one plan, so they cannot differ. */
+export function createChangeTool<Args extends {file: string}>({
+	verb,
+	whole,
+	plan,
+	...spec
+}: ChangeToolOptions<Args>): ToolDefinition<Args, ToolOutput> {
+	function prepare(args: Args, workspace: Workspace) {
+		if (args.file.endsWith('/'))
+			throw new Error(`${args.file} names a folder. Folders are made along with the files in them.`);
+		const location = workspace.locate(args.file);
+		const before = readTextFile(location);
+		if (before && !(statSync(location.real).mode & 0o222)) throw new Error(`${location.label} is read-only.`);
+		const bytes = plan(args, {location, before, workspace});
+		const after = encodingOf(bytes) && parseTextFile(bytes, location.label);
+		return {location, before, bytes, display: diffDisplay(location.label, linesOf(before), linesOf(after))};
+	}
+
+	return createNamedTool({
+		...spec,
+		effects: ({file}) => [{kind: 'write', path: file}],
+		title: ({file}, workspace) => `${verb} ${workspace.locate(file).label}`,
+		preview: (args, {workspace}) => prepare(args, workspace).display,
+		execute(args, {workspace}) {
+			const {location, before, bytes, display} = prepare(args, workspace);
+			if (before?.bytes.equals(bytes)) {
+				return toolOutput({
+					text: `${location.label} already reads that way.`,
+					display: {kind: 'summary', text: 'no change'},
+				});
+			}
+			saveFile(location.real, bytes);
+			return toolOutput({
+				text: `${before ? 'Changed' : 'Created'} ${location.label} (+${display.added} -${display.removed} lines).`,
+				display,
+				changed: [labelOf(workspace.project, location.real)],
+				saw: workspace.sightings.wrote(location.real, whole),
+			});
+		},
+	});
+}

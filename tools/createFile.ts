@@ -1,0 +1,17 @@
+import * as z from 'zod/mini';
+import {plainText} from '../source/workspace/textFile.ts';
+import {createChangeTool, filePath} from './change.ts';
+
+export const createFile = createChangeTool({
+	name: 'create_file',
+	description: 'Create a new file.',
+	verb: 'Create',
+	parameters: z.object({file: filePath, content: z.string()}),
+	whole: true,
+	plan({content}, {location, before}) {
+		const bytes = Buffer.from(content);
+		if (!before) return bytes;
+		if (before.bytes.equals(bytes) || plainText(before) === content) return before.bytes;
+		throw new Error(`${location.label} already exists. Change it with edit_file, or replace it with write_file.`);
+	},
+});

@@ -1,0 +1,41 @@
+import {lstatSync, readFileSync, unlinkSync} from 'node:fs';
+import * as z from 'zod/mini';
+import {unlessMissing} from '../source/protocol/errors.ts';
+import type {Display} from '../source/protocol/messages.ts';
+import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
+import {diffDisplay} from '../source/workspace/diff.ts';
+import {encodingOf} from '../source/workspace/encoding.ts';
+import {type Location, labelOf} from '../source/workspace/location.ts';
+import {parseTextFile} from '../source/workspace/textFile.ts';
+import {filePath, linesOf} from './change.ts';
+
+const shownSizeLimit = 2 ** 20;
+
+function describeLoss({entry, label}: Location): Display {
+	const stats = unlessMissing(() => lstatSync(entry));
+	if (!stats) throw new Error(`${label} does not exist.`);
+	if (stats.isDirectory()) throw new Error(`${label} is a folder. delete_file removes one file or link.`);
+	if (stats.isSymbolicLink()) return {kind: 'summary', text: 'the link, not its target'};
+	const bytes = stats.isFile() && stats.size <= shownSizeLimit ? readFileSync(entry) : undefined;
+	if (!bytes || !encodingOf(bytes)) return {kind: 'summary', text: `${stats.size} bytes`};
+	return diffDisplay(label, linesOf(parseTextFile(bytes, label)), []);
+}
+
+export const deleteFile = createNamedTool({
+	name: 'delete_file',
+	description: 'Delete a file.',
+	parameters: z.object({file: filePath}),
+	effects: ({file}) => [{kind: 'delete', path: file}],
+	title: ({file}, workspace) => `Delete ${workspace.locate(file).label}`,
+	preview: ({file}, {workspace}) => describeLoss(workspace.locate(file)),
+	execute({file}, {workspace}) {
+		const location = workspace.locate(file);
+		const display = describeLoss(location);
+		unlinkSync(location.entry);
+		return toolOutput({
+			text: `Deleted ${location.label}.`,
+			display,
+			changed: [labelOf(workspace.project, location.entry)],
+		});
+	},
+});
