@@ -1,0 +1,48 @@
+import type {Chat} from '../chat/chat.ts';
+import {UsageError} from '../protocol/errors.ts';
+import type {ChatEvent, Outcome} from '../protocol/events.ts';
+import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../protocol/messages.ts';
+import type {ToolExecutor} from '../toolkit/executor.ts';
+
+export type TurnReport = {
+	outcome: Outcome | 'misconfigured';
+	error?: string;
+	/** The final answer, if the turn reached one. */
+	answer: string;
+	steps: number;
+	usage: Usage;
+	calls: Array<{call: Call; result?: ResultMessage}>;
+};
+
+function record(report: TurnReport, event: ChatEvent): void {
+	if (event.type === 'request') report.steps++;
+	if (event.type === 'usage') report.usage = addUsage(report.usage, event.usage);
+	if (event.type === 'turn_end') Object.assign(report, {outcome: event.outcome, error: event.error});
+	if (event.type === 'answer') {
+		report.answer = event.message.calls.length === 0 ? event.message.text : '';
+		report.calls.push(...event.message.calls.map(call => ({call})));
+	}
+	if (event.type === 'tool_result') {
+		const made = report.calls.findLast(({call}) => call.id === event.message.callId);
+		if (made) made.result = event.message;
+	}
+}
+
+/** The turn loop of every front end but the terminal, whose two hooks are its two halves. */
+export async function runTurn(
+	{chat, executor}: {chat: Chat; executor: ToolExecutor},
+	prompt: string | Prompt,
+): Promise<TurnReport> {
+	const report: TurnReport = {outcome: 'done', answer: '', steps: 0, usage: noUsage, calls: []};
+	const unsubscribe = chat.events.subscribe(event => record(report, event));
+	try {
+		let answer = await chat.send(prompt);
+		while (answer.calls.length > 0) answer = await chat.reply(await executor.run(answer));
+	} catch (error) {
+		if (report.outcome === 'done') throw error;
+		if (error instanceof UsageError) report.outcome = 'misconfigured';
+	} finally {
+		unsubscribe();
+	}
+	return report;
+}
