@@ -1,9 +1,9 @@
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
-import { buildOnce, cachePath } from './cache.ts';
-import { downloadModel } from './download.ts';
-import { checkPort, HOST, waitUntilHealthy } from './loopback.ts';
-import { ensureProgram, launch, run } from './programs.ts';
+import {mkdir, readFile, rename, rm, writeFile} from 'node:fs/promises';
+import {basename, join} from 'node:path';
+import {buildOnce, cachePath} from './cache.ts';
+import {downloadModel} from './download.ts';
+import {checkPort, HOST, waitUntilHealthy} from './loopback.ts';
+import {ensureProgram, launch, run} from './programs.ts';
 
 export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
 
@@ -21,16 +21,16 @@ export async function prepareGguf(
 	const folder = cachePath('models', model);
 	const ggufPath = (type: string) => join(folder, `${basename(model)}-${type}.gguf`);
 
-	return buildOnce(ggufPath(quantisation), async (quantised) => {
+	return buildOnce(ggufPath(quantisation), async quantised => {
 		const quantize = await ensureProgram('llama-quantize');
-		const unquantised = await buildOnce(ggufPath('F16'), async (converted) => {
+		const unquantised = await buildOnce(ggufPath('F16'), async converted => {
 			// Before the download, so that a missing program fails early.
 			const ollama = await ensureProgram('ollama');
 			const source = join(folder, 'source');
 			await downloadModel(model, source);
 			console.error('Converting to GGUF');
 			await convert(ollama, source, converted);
-			await rm(source, { recursive: true });
+			await rm(source, {recursive: true});
 		});
 		console.error(`Quantising to ${quantisation}`);
 		await run(quantize, [...metadataFixes(model), unquantised, quantised, quantisation]);
@@ -48,24 +48,24 @@ async function convert(ollama: string, source: string, target: string): Promise<
 	const home = `${target}.ollama`;
 	const store = join(home, 'models');
 	const modelfile = join(home, 'Modelfile');
-	await mkdir(home, { recursive: true });
+	await mkdir(home, {recursive: true});
 	await writeFile(modelfile, `FROM "${source}"\n`);
 	const origin = `http://${HOST}:${await checkPort(0)}`;
-	const env = { HOME: home, OLLAMA_HOST: origin, OLLAMA_MODELS: store, OLLAMA_NO_CLOUD: '1' };
+	const env = {HOME: home, OLLAMA_HOST: origin, OLLAMA_MODELS: store, OLLAMA_NO_CLOUD: '1'};
 
 	const server = launch(ollama, ['serve'], env);
 	try {
 		await waitUntilHealthy(server, origin);
 		await run(ollama, ['create', 'converted', '--file', modelfile], env);
 		const manifest = join(store, 'manifests/registry.ollama.ai/library/converted/latest');
-		const { layers } = JSON.parse(await readFile(manifest, 'utf8')) as {
-			layers: { mediaType: string; digest: string }[];
+		const {layers} = JSON.parse(await readFile(manifest, 'utf8')) as {
+			layers: {mediaType: string; digest: string}[];
 		};
-		const weights = layers.find(({ mediaType }) => mediaType.endsWith('.model'));
+		const weights = layers.find(({mediaType}) => mediaType.endsWith('.model'));
 		if (!weights) throw new Error('Ollama imported the model but wrote no GGUF.');
 		await rename(join(store, 'blobs', weights.digest.replace(':', '-')), target);
 	} finally {
 		await server.stop();
-		await rm(home, { recursive: true, force: true });
+		await rm(home, {recursive: true, force: true});
 	}
 }

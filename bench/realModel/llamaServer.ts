@@ -1,6 +1,6 @@
-import { basename } from 'node:path';
-import { checkPort, HOST, waitUntilHealthy } from './loopback.ts';
-import { type Child, ensureProgram, launch } from './programs.ts';
+import {basename} from 'node:path';
+import {checkPort, HOST, waitUntilHealthy} from './loopback.ts';
+import {type Child, ensureProgram, launch} from './programs.ts';
 
 export interface ServerOptions {
 	gguf: string;
@@ -16,11 +16,7 @@ export interface ModelServer extends Child {
 }
 
 /** Starts llama-server on loopback and resolves once the model is loaded. */
-export async function startServer({
-	gguf,
-	port = 0,
-	context = 0,
-}: ServerOptions): Promise<ModelServer> {
+export async function startServer({gguf, port = 0, context = 0}: ServerOptions): Promise<ModelServer> {
 	const program = await ensureProgram('llama-server');
 	const freePort = await checkPort(port);
 	const model = basename(gguf, '.gguf');
@@ -32,5 +28,5 @@ export async function startServer({
 	]);
 	const origin = `http://${HOST}:${freePort}`;
 	await waitUntilHealthy(server, `${origin}/health`);
-	return { ...server, baseUrl: `${origin}/v1`, model };
+	return {...server, baseUrl: `${origin}/v1`, model};
 }

@@ -1,7 +1,7 @@
-import { spawn } from 'node:child_process';
-import { accessSync, constants } from 'node:fs';
-import { basename, delimiter, resolve } from 'node:path';
-import { cachePath } from './cache.ts';
+import {spawn} from 'node:child_process';
+import {accessSync, constants} from 'node:fs';
+import {basename, delimiter, resolve} from 'node:path';
+import {cachePath} from './cache.ts';
 
 const CONDA_PACKAGES = {
 	'llama-server': 'llama.cpp',
@@ -12,8 +12,8 @@ const CONDA_PACKAGES = {
 function findExecutable(name: string, folders: string[]): string | undefined {
 	return folders
 		.filter(Boolean)
-		.map((folder) => resolve(folder, name))
-		.find((path) => {
+		.map(folder => resolve(folder, name))
+		.find(path => {
 			try {
 				accessSync(path, constants.X_OK);
 				return true;
@@ -52,7 +52,7 @@ export interface Child {
 }
 
 export function launch(program: string, args: string[], env = process.env): Child {
-	const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+	const child = spawn(program, args, {env, stdio: ['ignore', 'pipe', 'pipe']});
 	let tail = '';
 	for (const stream of [child.stdout, child.stderr]) {
 		stream.setEncoding('utf8').on('data', (text: string) => {
@@ -62,7 +62,7 @@ export function launch(program: string, args: string[], env = process.env): Chil
 	// A crashed benchmark must not leave gigabytes of model in memory.
 	const kill = () => child.kill('SIGKILL');
 	process.once('exit', kill);
-	const exited = new Promise<Error | undefined>((settle) => {
+	const exited = new Promise<Error | undefined>(settle => {
 		child.once('error', settle);
 		child.once('close', (code, signal) => {
 			const failure = `${basename(program)} ended with ${signal ?? `status ${code}`}:\n${tail.trim()}`;

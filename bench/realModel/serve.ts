@@ -1,7 +1,7 @@
-import { constants } from 'node:os';
-import { parseArgs } from 'node:util';
-import { DEFAULT_MODEL, prepareGguf } from './gguf.ts';
-import { startServer } from './llamaServer.ts';
+import {constants} from 'node:os';
+import {parseArgs} from 'node:util';
+import {DEFAULT_MODEL, prepareGguf} from './gguf.ts';
+import {startServer} from './llamaServer.ts';
 
 const DEFAULT_PORT = '8080';
 const USAGE = `Usage: tsx bench/realModel/serve.ts [--model HF_NAME] [--port N] [--context N]
@@ -20,12 +20,12 @@ function wholeNumber(flag: string, text: string, max: number): number {
 }
 
 async function main(): Promise<void> {
-	const { values } = parseArgs({
+	const {values} = parseArgs({
 		options: {
-			model: { type: 'string', default: DEFAULT_MODEL },
-			port: { type: 'string', default: DEFAULT_PORT },
-			context: { type: 'string', default: '0' },
-			help: { type: 'boolean', short: 'h' },
+			model: {type: 'string', default: DEFAULT_MODEL},
+			port: {type: 'string', default: DEFAULT_PORT},
+			context: {type: 'string', default: '0'},
+			help: {type: 'boolean', short: 'h'},
 		},
 	});
 	if (values.help) {
@@ -35,7 +35,7 @@ async function main(): Promise<void> {
 	const port = wholeNumber('--port', values.port, 65_535);
 	const context = wholeNumber('--context', values.context, 2 ** 31 - 1);
 
-	const server = await startServer({ gguf: await prepareGguf(values.model), port, context });
+	const server = await startServer({gguf: await prepareGguf(values.model), port, context});
 	console.error('Ready; Ctrl+C stops the server. In another terminal, run:');
 	console.log(`inkling --base-url ${server.baseUrl} -m ${server.model}`);
 	const failure = await server.exited;
@@ -48,8 +48,6 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
 }
 
 main().catch((error: Error) => {
-	console.error(
-		error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message,
-	);
+	console.error(error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message);
 	process.exitCode = 1;
 });

@@ -1,0 +1,10 @@
+import {useEffect, useRef} from 'react';
+import type {Assistant} from '../source/assistant/assistant.ts';
+import type {Listener} from '../source/protocol/events.ts';
+
+/** Calls `listener` with everything that happens in the conversation. */
+export function useEvents({events}: Assistant, listener: Listener): void {
+	const latest = useRef(listener);
+	latest.current = listener;
+	useEffect(() => events.subscribe(event => latest.current(event)), [events]);
+}

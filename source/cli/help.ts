@@ -1,0 +1,28 @@
+export const help = `Inkling: a coding assistant for the terminal.
+
+Usage
+  inkling [prompt]       Chat in the terminal
+  inkling -p [prompt]    Answer and exit; also when stdin or stdout is not a terminal
+
+Options
+  -m, --model ID             The model (or OPENAI_MODEL)
+      --base-url URL         An OpenAI-compatible server (or OPENAI_BASE_URL)
+      --mode MODE            plan, ask, edit (default), auto or full
+      --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
+      --deny RULE            Never allow; repeatable
+      --tool-calls FORMAT    auto (default), native or text
+      --context-window N     The model's window, in tokens
+      --max-steps N          Model requests a turn (default 100)
+      --output-format FORMAT text (default), json or stream-json
+  -h, --help
+  -v, --version
+
+Examples
+  inkling --base-url http://localhost:8080/v1 -m my-model
+  inkling -p "add an MIT licence file"
+  git diff | inkling -p "review this"
+
+Exit codes
+  0 done, 1 failed, 2 bad usage or settings, 3 an action lacked permission,
+  4 step or repeat limit, 130 interrupted
+`;

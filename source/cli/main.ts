@@ -1,0 +1,41 @@
+import {constants} from 'node:os';
+import packageJson from '../../package.json' with {type: 'json'};
+import {assemble} from '../assistant/assistant.ts';
+import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
+import {loadSettings} from '../settings/settings.ts';
+import {readFlags} from './flags.ts';
+import {readPrompt, runHeadless} from './headless.ts';
+import {help} from './help.ts';
+import {flushStreams, isTerminal, print, printError} from './streams.ts';
+
+async function run(): Promise<number> {
+	const flags = readFlags(process.argv.slice(2));
+	if (flags.help || flags.version) {
+		print(flags.help ? help : `${packageJson.version}\n`);
+		return 0;
+	}
+	const assistant = assemble(loadSettings(flags.settings));
+	const argument = flags.words.join(' ');
+	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
+		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat);
+	}
+	const {openChat} = await import('../ui/open.tsx');
+	return openChat(assistant, argument);
+}
+
+function explain(error: unknown): number {
+	printError(messageOf(error));
+	return error instanceof UsageError ? 2 : 1;
+}
+
+// Leaving through `process.exit` runs the handlers that restore the terminal and end child processes.
+for (const signal of ['SIGTERM', 'SIGHUP'] as const)
+	process.on(signal, () => process.exit(128 + constants.signals[signal]));
+process.on('uncaughtException', error => process.exit(codeOf(error) === 'EPIPE' ? 0 : explain(error)));
+
+void run()
+	.catch(explain)
+	.then(async exitCode => {
+		await flushStreams();
+		process.exit(exitCode);
+	});

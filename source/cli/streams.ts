@@ -1,0 +1,47 @@
+import {fstatSync} from 'node:fs';
+import {UsageError} from '../protocol/errors.ts';
+import {megabytes, printable} from '../protocol/text.ts';
+
+const inputLimit = 32 * 2 ** 20;
+const silenceMs = 3000;
+
+/** Checks for a device first, which spares a pipe from loading the terminal module. */
+export function isTerminal(descriptor: number): boolean {
+	return fstatSync(descriptor).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(descriptor);
+}
+
+export function printError(line: string): void {
+	process.stderr.write(`${printable(line)}\n`);
+}
+
+/** A pipe or file gets the text as it is; a terminal must not be driven by it. */
+export function print(text: string): void {
+	process.stdout.write(process.stdout.isTTY ? printable(text) : text);
+}
+
+export async function readPipedInput(): Promise<string> {
+	if (fstatSync(0).isCharacterDevice()) return '';
+	const note = setTimeout(printError, silenceMs, 'Waiting for stdin to end. If there is no input, add </dev/null.');
+	const chunks: Buffer[] = [];
+	let size = 0;
+	try {
+		for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+			note.refresh();
+			size += chunk.length;
+			if (size > inputLimit)
+				throw new UsageError(
+					`Piped input is over the limit of ${megabytes(inputLimit)}; name the file in the prompt instead.`,
+				);
+			chunks.push(chunk);
+		}
+	} finally {
+		clearTimeout(note);
+	}
+	return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+export async function flushStreams(): Promise<void> {
+	for (const stream of [process.stdout, process.stderr]) {
+		if (stream.writableLength > 0) await new Promise(resolve => stream.write('', resolve));
+	}
+}
