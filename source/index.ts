@@ -1,8 +1,13 @@
-export {type Assistant, assemble} from './assistant/assistant.ts';
+export {type Assistant, createAssistant} from './assistant/assistant.ts';
 export {runTurn, type TurnReport} from './assistant/turn.ts';
 export {type Briefing, Chat, type ChatOptions} from './chat/chat.ts';
 export {connect} from './model/connect.ts';
 export type {ChatEvent} from './protocol/events.ts';
 export type {Answer, Call, Display, Message, Prompt, ResultMessage} from './protocol/messages.ts';
 export {loadSettings, type Overrides, type Settings} from './settings/settings.ts';
+export {ToolPackage} from './toolkit/package.ts';
+export type {ParameterSpec, ParameterSpecs} from './toolkit/parameters.ts';
+export {type RegistryStats, type ToolEvents, ToolRegistry} from './toolkit/registry.ts';
+export {BaseTool, type ITool, Tool, type ToolMetadata} from './toolkit/styles.ts';
 export {createNamedTool, type Effect, type ToolContext, type ToolDefinition, toolOutput} from './toolkit/tool.ts';
+export {createToolExecutor, type ToolCall, type ToolExecutor, type ToolResult} from './toolkit/toolExecutor.ts';

@@ -7,7 +7,7 @@ import {readAnswer} from '../model/text/reader.ts';
 import {describeResults} from '../protocol/describe.ts';
 import {messageOf} from '../protocol/errors.ts';
 import {loadSettings} from '../settings/settings.ts';
-import {assemble} from './assistant.ts';
+import {type Assistant, createAssistant} from './assistant.ts';
 
 const actions = [createFile, readFile, writeFile, deleteFile];
 
@@ -20,7 +20,7 @@ export function standaloneChat(): Chat {
 
 /** Runs the file actions in answers, one answer after another. Whatever would ask is refused. */
 export function standaloneRunner(): (answer: string) => Promise<string | undefined> {
-	let executor: ReturnType<typeof assemble>['executor'] | undefined;
+	let executor: Assistant['executor'] | undefined;
 	let earlier: Promise<unknown> = Promise.resolve();
 
 	async function run(answer: string): Promise<string | undefined> {
@@ -29,7 +29,7 @@ export function standaloneRunner(): (answer: string) => Promise<string | undefin
 			isTool: name => actions.some(action => action.name === name),
 		});
 		if (calls.length === 0) return undefined;
-		executor ??= assemble(loadSettings({mode: 'auto'})).executor;
+		executor ??= createAssistant({mode: 'auto'}).executor;
 		return describeResults(await executor.run({text, calls}));
 	}
 

@@ -2,7 +2,7 @@ import type {Chat} from '../chat/chat.ts';
 import {UsageError} from '../protocol/errors.ts';
 import type {ChatEvent, Outcome} from '../protocol/events.ts';
 import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../protocol/messages.ts';
-import type {ToolExecutor} from '../toolkit/executor.ts';
+import type {Executor} from '../toolkit/executor.ts';
 
 export type TurnReport = {
 	outcome: Outcome | 'misconfigured';
@@ -30,7 +30,7 @@ function record(report: TurnReport, event: ChatEvent): void {
 
 /** The turn loop of every front end but the terminal, whose two hooks are its two halves. */
 export async function runTurn(
-	{chat, executor}: {chat: Chat; executor: ToolExecutor},
+	{chat, executor}: {chat: Chat; executor: Pick<Executor, 'run'>},
 	prompt: string | Prompt,
 ): Promise<TurnReport> {
 	const report: TurnReport = {outcome: 'done', answer: '', steps: 0, usage: noUsage, calls: []};

@@ -15,6 +15,7 @@ const definitions = {
 	help: {...toggle, shortFlag: 'h'},
 	version: {...toggle, shortFlag: 'v'},
 	model: {...value, shortFlag: 'm'},
+	trust: toggle,
 	baseUrl: value,
 	mode: value,
 	allow: value,
@@ -73,6 +74,7 @@ export function readFlags(argv: string[]) {
 		version: flags.version,
 		print: flags.print || outputFormat !== 'text',
 		outputFormat,
+		trust: flags.trust,
 		settings: checkSettings({
 			model: flags.model?.at(-1),
 			baseUrl: flags.baseUrl?.at(-1),

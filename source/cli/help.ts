@@ -10,6 +10,7 @@ Options
       --mode MODE            plan, ask, edit (default), auto or full
       --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
       --deny RULE            Never allow; repeatable
+      --trust                Use this project's own settings and tools without asking
       --tool-calls FORMAT    auto (default), native or text
       --context-window N     The model's window, in tokens
       --max-steps N          Model requests a turn (default 100)

@@ -1,8 +1,7 @@
 import {constants} from 'node:os';
 import packageJson from '../../package.json' with {type: 'json'};
-import {assemble} from '../assistant/assistant.ts';
+import {createAssistant} from '../assistant/assistant.ts';
 import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
-import {loadSettings} from '../settings/settings.ts';
 import {readFlags} from './flags.ts';
 import {readPrompt, runHeadless} from './headless.ts';
 import {help} from './help.ts';
@@ -14,7 +13,7 @@ async function run(): Promise<number> {
 		print(flags.help ? help : `${packageJson.version}\n`);
 		return 0;
 	}
-	const assistant = assemble(loadSettings(flags.settings));
+	const assistant = createAssistant({...flags.settings, trust: flags.trust});
 	const argument = flags.words.join(' ');
 	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
 		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat);

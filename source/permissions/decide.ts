@@ -4,12 +4,20 @@ import type {Location} from '../workspace/location.ts';
 import {type Concern, concernsOf, type Places} from './concerns.ts';
 import {anchorsOf, matchesPath, namesTool, type Rule, type Rules, ruleForPath} from './rules.ts';
 
-export type Policy = {mode: Mode; rules: Rules; places: Places};
+export type Policy = {
+	mode: Mode;
+	rules: Rules;
+	places: Places;
+	/** The tools are the calling program's own, so those that declare no effects need no approval. */
+	vouchesForTools: boolean;
+};
 
 export type FileAct = {kind: 'read' | 'write' | 'delete'; location: Location};
 
+export type RunAct = {kind: 'run'; command?: string; unsandboxed?: boolean};
+
 /** One thing a call would do. `inert` changes nothing; `opaque` could do anything. */
-export type Act = FileAct | {kind: 'inert'} | {kind: 'opaque'};
+export type Act = FileAct | RunAct | {kind: 'inert'} | {kind: 'opaque'};
 
 /** `remedy` says how a user would let the call through. */
 export type Verdict =
@@ -100,9 +108,10 @@ function judgeFile(policy: Policy, tool: string, {kind, location}: FileAct): Ver
 	);
 }
 
-function judgeOpaque({mode, rules}: Policy, tool: string): Verdict {
+function judgeOpaque({mode, rules, vouchesForTools}: Policy, tool: string): Verdict {
 	if (mode === 'plan') return planOnly;
-	if (mode === 'full' || rules.allow.some(rule => !rule.pattern && namesTool(rule, tool))) return allow;
+	if (mode === 'full' || vouchesForTools || rules.allow.some(rule => !rule.pattern && namesTool(rule, tool)))
+		return allow;
 	return ask(`${tool} could change things that undo does not cover`, [tool], 'full');
 }
 
@@ -111,6 +120,7 @@ function judge(policy: Policy, tool: string, act: Act): Verdict {
 		case 'inert':
 			return allow;
 		case 'opaque':
+		case 'run':
 			return judgeOpaque(policy, tool);
 		default:
 			return judgeFile(policy, tool, act);

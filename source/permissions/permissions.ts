@@ -30,6 +30,7 @@ export type Petition = {
 /** The policy in force, and the way to the user when it says to ask. */
 export class Permissions {
 	mode: Mode;
+	vouchesForTools = false;
 	readonly rules: Rules;
 	readonly places: Places;
 	readonly approvals: Approvals;

@@ -19,10 +19,12 @@ export type Settings = {
 	contextWindow?: number;
 	maxSteps: number;
 	rules: RuleLists;
+	/** Accept the project's own set-up without asking. */
+	trust: boolean;
 };
 
 /** What flags, or a program, say. It wins over the environment and files. */
-export type Overrides = SettingsFile & {project?: string; env?: Environment};
+export type Overrides = SettingsFile & {project?: string; env?: Environment; trust?: boolean};
 
 export const userSettingsPath = (folders: Folders) => path.join(folders.config, 'settings.json');
 
@@ -49,6 +51,7 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		toolCalls: first('toolCalls') ?? 'auto',
 		contextWindow: first('contextWindow'),
 		maxSteps: first('maxSteps') ?? 100,
+		trust: overrides.trust ?? false,
 		rules: {allow: rules('allow'), ask: rules('ask'), deny: rules('deny')},
 	};
 }

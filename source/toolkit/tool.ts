@@ -4,7 +4,13 @@ import {validate} from '../protocol/validate.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 
 /** Something a call would do, declared before it runs. */
-export type Effect = {kind: 'read' | 'write' | 'delete'; path: string};
+export type Effect =
+	| {kind: 'read' | 'write' | 'delete'; path: string}
+	/** A shell command, or without one, a fixed program of the tool's own. */
+	| {kind: 'run'; command?: string; unsandboxed?: boolean};
+
+/** The most characters of one result that a model is sent. */
+export const resultLimit = 30_000;
 
 export type ToolContext = {
 	signal: AbortSignal;
@@ -21,6 +27,10 @@ export type ToolDefinition<Args = unknown, Result = unknown> = ToolSpec & {
 	parse(args: unknown): Args;
 	/** Changes nothing, so it is offered in plan mode and does not ask. */
 	readOnly?: boolean;
+	category?: string;
+	tags?: string[];
+	/** 120 unless given. */
+	timeoutSeconds?: number;
 	/** Without this or `readOnly`, a tool could do anything, and asks before every call. */
 	effects?(args: Args): Effect[];
 	/** A few words on the call, such as `Read a.txt`. */
@@ -36,7 +46,18 @@ export type NamedToolOptions<Schema extends z.core.$ZodType, Result> = Omit<
 > & {parameters: Schema};
 
 function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
-	const {$schema: _dialect, ...rest} = z.toJSONSchema(schema, {io: 'input', unrepresentable: 'any'});
+	const {$schema: _dialect, ...rest} = z.toJSONSchema(schema, {
+		io: 'input',
+		unrepresentable: 'any',
+		// These say nothing that a model needs, cost tokens, and are refused by some providers.
+		override({jsonSchema}) {
+			if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+			if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+			if (!jsonSchema.additionalProperties || Object.keys(jsonSchema.additionalProperties).length === 0)
+				delete jsonSchema.additionalProperties;
+		},
+	});
+	if (rest.type !== 'object') throw new Error("A tool's parameters must be an object schema.");
 	return rest as JsonSchema;
 }
 

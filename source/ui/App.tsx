@@ -25,6 +25,7 @@ export function App({assistant, firstPrompt}: {assistant: Assistant; firstPrompt
 			printed.current = Number.POSITIVE_INFINITY;
 		}
 		if (event.type === 'approval') print([printable(event.request.title), ...displayLines(event.request.preview)]);
+		if (event.type === 'notice') print([chalk.yellow(printable(event.text))]);
 		if (event.type === 'tool_result') print(resultLines(event.message));
 		if (event.type === 'turn_end' && event.outcome !== 'done')
 			print([chalk.red(printable(event.error ?? 'Interrupted.'))]);
@@ -38,8 +39,9 @@ export function App({assistant, firstPrompt}: {assistant: Assistant; firstPrompt
 	}, [answer, finished, write]);
 
 	useEffect(() => {
+		void assistant.ready();
 		if (firstPrompt) void send(firstPrompt);
-	}, [firstPrompt, send]);
+	}, [assistant, firstPrompt, send]);
 
 	useInput((input, key) => {
 		if (key.ctrl && input === 'c' && !assistant.chat.busy) return exit();

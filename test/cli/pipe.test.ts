@@ -73,7 +73,7 @@ describe('tools', () => {
 		['a cut-off action', '{"action": "write_file", "file": "a.txt", "content": "par', 'incomplete'],
 		['a missing field', '{"action": "write_file", "file": "a.txt"}', 'Missing required parameter: content'],
 		['the output limit', {...call('write_file', {file: 'a.txt', content: 'x'}), finish: 'length'}, 'output limit'],
-		['an unknown tool', call('launch', {}), 'no tool named launch'],
+		['an unknown tool', call('launch', {}), "'launch' not found"],
 	])('%s goes back to the model and writes nothing', async (_, reply, explanation) => {
 		const {run, server, read} = await setUp([reply, 'Sorry.'], {'a.txt': 'kept'});
 		expect(await run(['-p', 'go'])).toMatchObject({code: 0, stdout: 'Sorry.\n'});

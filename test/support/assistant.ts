@@ -1,11 +1,10 @@
-import {assemble} from '../../source/assistant/assistant.ts';
+import {createAssistant} from '../../source/assistant/assistant.ts';
 import {newId} from '../../source/protocol/messages.ts';
-import {loadSettings} from '../../source/settings/settings.ts';
 import {scratch} from './scratch.ts';
 
 /** A real assistant in this process, in a scratch folder. `use` runs one call through its executor. */
 export function assistantIn(folder, overrides = {}) {
-	const assistant = assemble(loadSettings({project: folder.project, env: folder.env, ...overrides}));
+	const assistant = createAssistant({project: folder.project, env: folder.env, ...overrides});
 	const events = [];
 	assistant.events.subscribe(event => events.push(event));
 	const use = async (name, args) => {

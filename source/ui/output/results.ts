@@ -4,6 +4,7 @@ import type {Display, ResultMessage} from '../../protocol/messages.ts';
 import {printable} from '../../protocol/text.ts';
 
 export function displayLines(display: Display | undefined): string[] {
+	if (display?.kind === 'output') return printable(display.text).trimEnd().split('\n');
 	if (display?.kind !== 'diff') return [];
 	const colour = (line: string) =>
 		(line[0] === '+' ? chalk.green : line[0] === '-' ? chalk.red : chalk.dim)(printable(line));

@@ -1,0 +1,31 @@
+import type {Extension, Finder, Host} from '../extensions/extension.ts';
+import {findToolFolders} from '../extensions/toolFolders.ts';
+import {messageOf} from '../protocol/errors.ts';
+import {oneLine} from '../protocol/text.ts';
+
+const finders: Finder[] = [findToolFolders];
+
+/** Loads the user's and the project's own set-up. One broken part is reported, and the rest still loads. */
+export async function extend(host: Host): Promise<void> {
+	const {events, settings, permissions} = host;
+	const report = (error: unknown): Extension[] => {
+		events.warn(messageOf(error));
+		return [];
+	};
+	const found = (await Promise.all(finders.map(find => find(host).catch(report)))).flat();
+	const claims = found.flatMap(extension => extension.claim ?? []);
+	const trusted =
+		claims.length === 0 ||
+		(await (await import('../permissions/trust.ts')).isTrusted(claims, settings, permissions.approvals));
+	if (!trusted) {
+		const skipped = oneLine(claims.flatMap(claim => claim.summary).join('; '), 160);
+		events.warn(`Skipped this project's own set-up, which is not trusted (${skipped}). Pass --trust to use it.`);
+	}
+	for (const extension of found) {
+		try {
+			if (trusted || !extension.claim) await extension.activate();
+		} catch (error) {
+			report(error);
+		}
+	}
+}

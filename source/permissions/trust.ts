@@ -1,0 +1,48 @@
+import {readFileSync} from 'node:fs';
+import path from 'node:path';
+import {unlessMissing} from '../protocol/errors.ts';
+import {sha256} from '../protocol/hash.ts';
+import {parseOrUndefined} from '../protocol/json.ts';
+import {newId} from '../protocol/messages.ts';
+import type {Settings} from '../settings/settings.ts';
+import {savePrivately} from '../workspace/save.ts';
+import type {Approvals} from './approvals.ts';
+
+/** Something of a project's own that would run code or widen permission. */
+export type Claim = {
+	/** What would run, a line each, for the user to read. */
+	summary: string[];
+	/** Changes whenever what would run does. */
+	fingerprint: string;
+};
+
+const version = 1;
+
+/** Whether the user trusts these claims of this project. Asks, where someone is there, if they are new or changed. */
+export async function isTrusted(
+	claims: Claim[],
+	{project, folders, trust}: Settings,
+	approvals: Approvals,
+): Promise<boolean> {
+	if (trust) return true;
+	const file = path.join(folders.data, 'trust', `${sha256(project).slice(0, 32)}.json`);
+	const digest = sha256(JSON.stringify(claims.map(claim => claim.fingerprint)));
+	const saved = parseOrUndefined(unlessMissing(() => readFileSync(file, 'utf8')) ?? '') as
+		| {digest?: string}
+		| undefined;
+	if (saved?.digest === digest) return true;
+	if (!approvals.attended) return false;
+	const request = {
+		callId: newId(),
+		title: 'Trust this project',
+		reason: saved
+			? 'what it would run has changed since you trusted it'
+			: 'it has its own set-up, which can run code as you',
+		preview: {kind: 'output' as const, text: claims.flatMap(claim => claim.summary).join('\n')},
+		rules: [],
+	};
+	const {choice} = await approvals.ask(async () => request, new AbortController().signal);
+	if (choice === 'no') return false;
+	savePrivately(file, JSON.stringify({version, project, digest}));
+	return true;
+}
