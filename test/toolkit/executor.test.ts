@@ -1,0 +1,98 @@
+import {createAssistant, createNamedTool, createToolExecutor, runTurn} from 'inkling';
+import {writeFile} from 'inkling/tools';
+import {expect, test} from 'vitest';
+import {z} from 'zod';
+import {setUp} from '../support/cli.ts';
+import {scratch} from '../support/scratch.ts';
+import {calls} from '../support/server.ts';
+
+const tool = (name, execute, more = {}) =>
+	createNamedTool({name, description: name, parameters: z.looseObject({}), execute, ...more});
+const callTo = (name, args = {}, id = name) => ({
+	id,
+	type: 'function',
+	function: {name, arguments: typeof args === 'string' ? args : JSON.stringify(args)},
+});
+const area = tool('area', ({width, height}) => width * height, {
+	parameters: z.object({width: z.number().describe('In metres'), height: z.number().default(2)}),
+});
+const failing = tool('failing', () => Promise.reject(new Error('out of ink')));
+
+function executorWith(...tools) {
+	const executor = createToolExecutor();
+	executor.registerTools(tools);
+	return executor;
+}
+
+test('tools are registered, listed, found and cleared', () => {
+	const executor = executorWith(area);
+	executor.registerTool(failing);
+	expect(executor.getRegisteredTools()).toEqual(['area', 'failing']);
+	expect([executor.hasTool('area'), executor.hasT('area'), executor.hasT('volume')]).toEqual([true, true, false]);
+	expect(() => executor.registerTool(area)).toThrow("'area' is already registered");
+	executor.clearTools();
+	expect(executor.getRegisteredTools()).toEqual([]);
+});
+
+test("a call gives the tool's own value, and its schema keeps descriptions", async () => {
+	expect(await executorWith(area).executeToolCall(callTo('area', {width: 3}, 'c1'))).toEqual({
+		toolCallId: 'c1',
+		toolName: 'area',
+		result: 6,
+	});
+	expect(area.parameters).toMatchObject({properties: {width: {description: 'In metres'}}, required: ['width']});
+});
+
+test.each([
+	[callTo('volume'), /'volume' not found/],
+	[callTo('area', '{"width": '), /Invalid JSON.*area/],
+	[callTo('area', '[]'), /area.*one JSON object/],
+	[callTo('area', {width: 'wide'}), /area.*width.*expected number/],
+	[callTo('failing'), /'failing' failed: out of ink/],
+	[callTo('stuck'), /'stuck' failed: Timed out/],
+])('%j throws, naming the tool', async (call, message) => {
+	const stuck = tool('stuck', () => new Promise(() => {}), {timeoutSeconds: 0.01});
+	await expect(executorWith(area, failing, stuck).executeToolCalls([call])).rejects.toThrow(message);
+});
+
+test('calls run side by side, and results keep their order', async () => {
+	let release;
+	const released = new Promise(resolve => {
+		release = resolve;
+	});
+	const executor = executorWith(
+		tool('waits', () => released),
+		tool('releases', () => release('first') ?? 'second'),
+	);
+	const results = await executor.executeToolCalls([callTo('waits'), callTo('releases')]);
+	expect(results.map(({result}) => result)).toEqual(['first', 'second']);
+});
+
+test('calls on one file run in sequence, however they spell it', async () => {
+	const log = [];
+	const touch = async ({file}) => {
+		log.push(`start ${file}`);
+		await new Promise(setImmediate);
+		log.push(`end ${file}`);
+	};
+	const executor = executorWith(tool('touch', touch, {effects: ({file}) => [{kind: 'write', path: file}]}));
+	await executor.executeToolCalls(['a', './a', 'b'].map(file => callTo('touch', {file})));
+	expect(log.indexOf('start ./a')).toBeGreaterThan(log.indexOf('end a'));
+	expect(log.indexOf('start b')).toBeLessThan(log.indexOf('end a'));
+});
+
+test('the file tools keep their boundary here too', async () => {
+	const {at, exists} = scratch();
+	await expect(
+		executorWith(writeFile).executeToolCall(callTo('write_file', {file: at('x'), content: ''})),
+	).rejects.toThrow('outside the project');
+	expect(exists('x')).toBe(false);
+});
+
+test('in a chat, values and failures become results, within the output limit', async () => {
+	const {project, env, server} = await setUp([calls(['area', {width: 4}], ['failing', {}], ['flood', {}]), 'Eight.']);
+	const assistant = createAssistant({project, env, tools: [area, failing, tool('flood', () => '😀'.repeat(50_000))]});
+	expect((await runTurn(assistant, 'go')).answer).toBe('Eight.');
+	const [value, failure, flood] = server.requests[1].body.messages.slice(-3).map(message => message.content);
+	expect([value, failure, flood.length <= 30_000, flood.isWellFormed()]).toEqual(['8', 'out of ink', true, true]);
+});
