@@ -1,3 +1,4 @@
+export {CommandTools} from './commandTools.ts';
 export {createFile} from './createFile.ts';
 export {deleteFile} from './deleteFile.ts';
 export {FileTools} from './fileTools.ts';

@@ -1,4 +1,4 @@
-import {FileTools} from '../../tools/index.ts';
+import {CommandTools, FileTools} from '../../tools/index.ts';
 import {type Briefing, Chat} from '../chat/chat.ts';
 import {systemPrompt} from '../chat/systemPrompt.ts';
 import {connect} from '../model/connect.ts';
@@ -8,10 +8,11 @@ import {Events} from '../protocol/events.ts';
 import {newId} from '../protocol/messages.ts';
 import {loadSettings, type Overrides, type Settings} from '../settings/settings.ts';
 import {Executor} from '../toolkit/executor.ts';
+import {openWorkspace} from '../toolkit/openWorkspace.ts';
 import {isPackage, nameOf, type ToolPackage} from '../toolkit/package.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import type {AnyTool} from '../toolkit/styles.ts';
-import {Workspace} from '../workspace/workspace.ts';
+import type {Workspace} from '../workspace/workspace.ts';
 import {extend} from './extend.ts';
 
 /** A Chat and an executor, assembled from settings. */
@@ -30,8 +31,8 @@ export class Assistant {
 		const {events, registry} = this;
 		this.settings = settings;
 		this.permissions = new Permissions(settings, events);
-		this.workspace = new Workspace(settings.project, settings.folders.home);
-		registry.add(new FileTools());
+		this.workspace = openWorkspace(settings.project, settings.env, events);
+		registry.add(new FileTools()).add(new CommandTools());
 		this.executor = new Executor({registry, events, workspace: this.workspace, permissions: this.permissions});
 		this.chat = new Chat({...settings, events, model: connect(settings), briefing: () => this.#briefing()});
 	}

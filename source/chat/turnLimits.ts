@@ -25,7 +25,7 @@ export class TurnLimits {
 
 	countResults(calls: Call[], results: ResultMessage[]): void {
 		const step = JSON.stringify([calls.map(call => [call.name, call.arguments]), results.map(result => result.text)]);
-		this.#repeats = step === this.#lastStep ? this.#repeats + 1 : 1;
+		this.#repeats = step === this.#lastStep && !results.some(result => result.waiting) ? this.#repeats + 1 : 1;
 		this.#lastStep = step;
 		if (this.#repeats === repeatLimit) {
 			throw new LimitError(

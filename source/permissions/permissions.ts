@@ -7,6 +7,7 @@ import {Approvals} from './approvals.ts';
 import type {Places} from './concerns.ts';
 import {type Act, decide} from './decide.ts';
 import {parseRule, parseRules, type Rules} from './rules.ts';
+import {Sandbox} from './sandbox/sandbox.ts';
 
 export class Refusal extends Error {
 	readonly remedy: string | undefined;
@@ -27,6 +28,14 @@ export type Petition = {
 	preview(): Promise<Display | undefined>;
 };
 
+/** How a permitted call is to run. */
+export type Grant = {
+	/** Present when its programs must be confined. */
+	sandbox?: Sandbox;
+	/** It could change files that it has not named, so the whole project needs a checkpoint. */
+	roams: boolean;
+};
+
 /** The policy in force, and the way to the user when it says to ask. */
 export class Permissions {
 	mode: Mode;
@@ -34,6 +43,7 @@ export class Permissions {
 	readonly rules: Rules;
 	readonly places: Places;
 	readonly approvals: Approvals;
+	readonly sandbox: Sandbox;
 
 	constructor(
 		{mode, rules, project, folders}: Pick<Settings, 'mode' | 'rules' | 'project' | 'folders'>,
@@ -43,11 +53,17 @@ export class Permissions {
 		this.rules = parseRules(rules);
 		const own = [folders.config, folders.data, folders.cache].map(realLocation);
 		this.places = {project, home: realLocation(folders.home), own};
+		this.sandbox = new Sandbox(this.places);
 		this.approvals = new Approvals(events);
 	}
 
 	/** Returns once the call may run, or throws a `Refusal` worded for the model. */
-	async authorize({callId, tool, title, acts, signal, preview}: Petition): Promise<void> {
+	async authorize(petition: Petition): Promise<Grant> {
+		await this.#settle(petition);
+		return {roams: petition.acts.some(act => act.kind === 'run' || act.kind === 'opaque')};
+	}
+
+	async #settle({callId, tool, title, acts, signal, preview}: Petition): Promise<void> {
 		const decision = decide(this, tool, acts);
 		if (decision.verdict === 'allow') return;
 		if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);

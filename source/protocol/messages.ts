@@ -62,6 +62,8 @@ export type ResultMessage = {
 	changed?: string[];
 	ran?: CommandRun;
 	saw?: Sighting;
+	/** It waited on a command that is still running, so the same result again is no sign of a loop. */
+	waiting?: boolean;
 };
 
 export type Message = UserMessage | AnswerMessage | ResultMessage;

@@ -7,6 +7,7 @@ import {clip, oneLine} from '../protocol/text.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 import {readArguments} from './arguments.ts';
 import {withDeadline} from './deadline.ts';
+import {safeDisplay} from './present.ts';
 import type {ToolRegistry} from './registry.ts';
 import {type Claim, Schedule} from './schedule.ts';
 import {outputOf, resultLimit, type ToolDefinition} from './tool.ts';
@@ -19,6 +20,8 @@ export type PreparedCall = {call: Call; tool: ToolDefinition; args: unknown; tit
 
 /** Runs calls: validation, ordering, permission, time-outs and output limits, the same for every tool. */
 export class Executor {
+	/** The most characters that one result may have now. */
+	limit = (): number => resultLimit;
 	readonly #options: ExecutorOptions;
 	readonly #schedule = new Schedule();
 
@@ -49,10 +52,15 @@ export class Executor {
 	}
 
 	/** Resolves to what the tool returned, once earlier calls on the same files are done. */
-	perform({call, tool, args, title}: PreparedCall, signal: AbortSignal): Promise<unknown> {
+	perform(
+		{call, tool, args, title}: PreparedCall,
+		signal: AbortSignal,
+		onChanged?: (files: string[]) => void,
+	): Promise<unknown> {
 		const {registry, workspace, events, permissions} = this.#options;
-		const progress = (text: string) => events.emit({type: 'tool_output', callId: call.id, text});
-		const context = {signal, workspace, limit: resultLimit, progress};
+		const progress = (text: string) =>
+			events.emit({type: 'tool_output', callId: call.id, text: workspace.secrets.mask(text)});
+		const context = {signal, workspace, limit: this.limit(), progress};
 		const preview = async () =>
 			tool.preview?.(args, context) ?? {kind: 'output' as const, text: JSON.stringify(args, null, 2)};
 		return this.#schedule.run(this.#claimsOf(tool, args), async () => {
@@ -60,24 +68,60 @@ export class Executor {
 			events.emit({type: 'tool_call', call, title});
 			// Paths are resolved again, since an earlier call may have made a link.
 			const acts = this.#actsOf(tool, args);
-			await permissions.authorize({callId: call.id, tool: tool.name, title, acts, signal, preview});
-			const seconds = tool.timeoutSeconds ?? defaultTimeoutSeconds;
-			return withDeadline(seconds, signal, signal => registry.invoke(tool, args, {...context, signal}));
+			const {sandbox, roams} = await permissions.authorize({
+				callId: call.id,
+				tool: tool.name,
+				title,
+				acts,
+				signal,
+				preview,
+			});
+			const targets = acts.flatMap(act =>
+				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
+			);
+			const after =
+				roams || targets.length > 0 ? await workspace.checkpoints.before(roams ? 'project' : targets) : undefined;
+			try {
+				signal.throwIfAborted();
+				const seconds = tool.timeoutSeconds ?? defaultTimeoutSeconds;
+				return await withDeadline(seconds, signal, signal =>
+					registry.invoke(tool, args, {...context, sandbox, signal}),
+				);
+			} finally {
+				if (after) onChanged?.(await after());
+			}
 		});
 	}
 
 	async #resultOf(call: Call, signal: AbortSignal): Promise<ResultMessage> {
-		const result = {role: 'tool' as const, callId: call.id, name: call.name, title: call.name};
+		const {secrets} = this.#options.workspace;
+		const forModel = (text: string) => clip(secrets.mask(text), this.limit());
+		const result: Omit<ResultMessage, 'status' | 'text'> = {
+			role: 'tool',
+			callId: call.id,
+			name: call.name,
+			title: call.name,
+		};
 		try {
 			const prepared = this.prepare(call);
 			result.title = prepared.title;
-			const {failed, text, display, ...details} = outputOf(await this.perform(prepared, signal));
-			const shown = display?.kind === 'output' ? {...display, text: clip(display.text, resultLimit)} : display;
-			return {...result, ...details, status: failed ? 'failed' : 'done', text: clip(text, resultLimit), display: shown};
+			const {failed, text, display, ...details} = outputOf(
+				await this.perform(prepared, signal, files => {
+					if (files.length > 0) result.changed = files;
+				}),
+			);
+
+			return {
+				...result,
+				...details,
+				status: failed ? 'failed' : 'done',
+				text: forModel(text),
+				display: safeDisplay(display, secrets),
+			};
 		} catch (error) {
-			if (signal.aborted) return {...interruptedResult(call), title: result.title};
+			if (signal.aborted) return {...interruptedResult(call), ...result};
 			if (error instanceof Refusal) return {...result, status: 'refused', text: error.message, remedy: error.remedy};
-			return {...result, status: 'failed', text: clip(messageOf(error), resultLimit)};
+			return {...result, status: 'failed', text: forModel(messageOf(error))};
 		}
 	}
 

@@ -1,6 +1,4 @@
-import {homedir} from 'node:os';
-import {realLocation} from '../workspace/location.ts';
-import {Workspace} from '../workspace/workspace.ts';
+import {openWorkspace} from './openWorkspace.ts';
 import {formatTutorial, isPackage, nameOf, type ToolPackage} from './package.ts';
 import {type AnyTool, assertAccepted, definitionOf, metadataOf, type Params, type ToolMetadata} from './styles.ts';
 import {resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
@@ -135,7 +133,7 @@ export class ToolRegistry {
 	// biome-ignore lint/suspicious/noExplicitAny: the caller knows what the tool it names returns
 	async execute(name: string, params: Params = {}): Promise<any> {
 		const {definition} = this.#entry(name);
-		const workspace = new Workspace(realLocation(process.cwd()), homedir());
+		const workspace = openWorkspace();
 		const context = {signal: new AbortController().signal, workspace, limit: resultLimit, progress() {}};
 		return this.invoke(definition, definition.parse(params), context);
 	}

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import type {Sandbox} from '../permissions/sandbox/sandbox.ts';
 import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../protocol/messages.ts';
 import {validate} from '../protocol/validate.ts';
 import type {Workspace} from '../workspace/workspace.ts';
@@ -17,6 +18,8 @@ export type ToolContext = {
 	workspace: Workspace;
 	/** How many characters of result the model will get. */
 	limit: number;
+	/** Present when the programs that this call runs must be confined. */
+	sandbox?: Sandbox;
 	/** Shows output while the call runs. */
 	progress(text: string): void;
 };
@@ -72,7 +75,9 @@ export function createNamedTool<Schema extends z.core.$ZodType, Result>({
 const outputMark = Symbol.for('inkling.output');
 
 /** Text for the model, and data for the screen. */
-export type ToolOutput = Pick<ResultMessage, 'text' | 'display' | 'changed' | 'ran' | 'saw'> & {failed?: boolean};
+export type ToolOutput = Pick<ResultMessage, 'text' | 'display' | 'changed' | 'ran' | 'saw' | 'waiting'> & {
+	failed?: boolean;
+};
 
 export function toolOutput(output: ToolOutput): ToolOutput {
 	return Object.defineProperty({...output}, outputMark, {value: true});

@@ -3,8 +3,8 @@ import {messageOf} from '../protocol/errors.ts';
 import {Events} from '../protocol/events.ts';
 import {userFolders} from '../settings/folders.ts';
 import {realLocation} from '../workspace/location.ts';
-import {Workspace} from '../workspace/workspace.ts';
 import {Executor} from './executor.ts';
+import {openWorkspace} from './openWorkspace.ts';
 import {nameOf} from './package.ts';
 import {ToolRegistry} from './registry.ts';
 import type {AnyTool} from './styles.ts';
@@ -23,7 +23,7 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 	const [project, folders] = [realLocation(process.cwd()), userFolders(process.env)];
 	const permissions = new Permissions({mode: 'auto', rules: {allow: [], ask: [], deny: []}, project, folders}, events);
 	permissions.vouchesForTools = true;
-	const executor = new Executor({registry, events, permissions, workspace: new Workspace(project, folders.home)});
+	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(project)});
 
 	async function executeToolCall({id, function: {name, arguments: args}}: ToolCall): Promise<ToolResult> {
 		const prepared = executor.prepare({id, name, arguments: args});

@@ -1,16 +1,32 @@
+import type {Checkpoints} from './checkpoints/checkpoints.ts';
 import {type Location, locate} from './location.ts';
+import {Secrets} from './secrets.ts';
 import {Sightings} from './sightings.ts';
+
+export type WorkspaceOptions = {
+	/** A real path. */
+	project: string;
+	home: string;
+	/** What commands start with. It holds no provider's key. */
+	env: Record<string, string | undefined>;
+	checkpoints: Checkpoints;
+};
 
 /** The project as one conversation sees it. */
 export class Workspace {
 	readonly project: string;
 	readonly home: string;
+	readonly env: WorkspaceOptions['env'];
+	readonly checkpoints: Checkpoints;
+	readonly secrets: Secrets;
 	readonly sightings = new Sightings();
 
-	/** `project` must be a real path. */
-	constructor(project: string, home: string) {
+	constructor({project, home, env, checkpoints}: WorkspaceOptions) {
 		this.project = project;
 		this.home = home;
+		this.env = env;
+		this.checkpoints = checkpoints;
+		this.secrets = new Secrets(project);
 	}
 
 	locate(file: string): Location {

@@ -1,0 +1,3 @@
+import {ToolPackage} from '../source/toolkit/package.ts';
+
+export class CommandTools extends ToolPackage {}
