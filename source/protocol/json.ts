@@ -65,7 +65,7 @@ export function parseModelJson(text: string): unknown {
 	});
 	if (end === -1) throw new CutOffJson('it ends before it is complete, or has an unescaped quote');
 	if (text.slice(end).trim()) throw new Error('there is more text after its end');
-	skeleton = (skeleton + text.slice(copied, end)).replace(/\/\/.*/g, '');
+	skeleton = (skeleton + text.slice(copied, end)).replace(/\/\/.*/g, '').replace(/\s+/g, ' ');
 	// A string must stand between punctuation, and every value be a literal; otherwise a quote went unescaped.
 	const loose = skeleton.replace(/(?<=[{,]\s*)[A-Za-z_]\w*\s*:|(?<=[{[:,]\s*)"#\d+"(?=\s*[:,\]}])/g, '');
 	if (

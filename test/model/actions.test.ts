@@ -60,6 +60,30 @@ test.each([`For example:\n${fenced(action)}`, `${fenced(action)}\nis an example.
 	},
 );
 
+test.each([
+	[`Sure: ${fenced(action)}`, 'Sure:', [readA]],
+	[`One: ${fenced(action)}\nTwo: ${fenced(action)}`, 'One:\nTwo:', [readA, readA]],
+	[`${fenced(action)} Done.`, 'Done.', [readA]],
+])('%j is prose and calls for a taught model', (answer, text, calls) => {
+	expect(read(answer, true)).toEqual({text, calls});
+	expect(read(answer, false)).toEqual({text: answer, calls: []});
+});
+
+test.each(['{"action": "create_file", "file": "a", "content": "end = "}\nmore\n"}', `[${action}, {"file": "b"}]`])(
+	'no part of %j runs',
+	answer => expect(read(answer, true).calls).toEqual(['broken']),
+);
+
+test('an unknown action is a call, but data about a file is not', () => {
+	expect(read('{"action": "rename", "file": "a"}', true).calls).toEqual([['rename', {file: 'a'}]]);
+	for (const answer of ['{"function": "main", "file": "a.c"}', '{"tool": "eslint", "path": "src"}'])
+		expect(read(answer, true)).toEqual({text: answer, calls: []});
+});
+
+test('a model stuck on one action does not overflow the stack', () => {
+	expect(read(action.repeat(10_000), true).calls).toHaveLength(10_000);
+});
+
 test('any chunking reads like the whole', () => {
 	const piece = fc.constantFrom(
 		action,

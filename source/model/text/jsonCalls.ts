@@ -39,8 +39,11 @@ export function callsInJson(json: string, accepts: (call: Call) => boolean): Cal
 		const value = parseModelJson(json);
 		const list = isRecord(value) && Array.isArray(value.tool_calls) ? value.tool_calls : [value].flat();
 		const calls = list.map(readCall);
-		const isCalls = calls.every(call => call !== undefined) && calls.some(accepts);
-		return isCalls ? (calls as Call[]) : undefined;
+		const accepted = calls.find(call => call && accepts(call));
+		if (!accepted) return undefined;
+		return calls.every(call => call !== undefined)
+			? calls
+			: [brokenCall(accepted.name, 'another entry in its list names no action')];
 	} catch (error) {
 		const name = quotedName.exec(json)?.[1];
 		const state = error instanceof CutOffJson ? 'incomplete' : 'invalid';

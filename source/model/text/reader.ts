@@ -1,6 +1,6 @@
 import {endOfJson} from '../../protocol/json.ts';
 import type {Call} from '../../protocol/messages.ts';
-import {callsInJson, type IsTool} from './jsonCalls.ts';
+import {brokenCall, callsInJson, type IsTool} from './jsonCalls.ts';
 
 export type ReaderOptions = {
 	isTool: IsTool;
@@ -14,8 +14,11 @@ export type Reading = {text: string; calls: Call[]};
 type Found = {length: number; calls: Call[]} | 'text' | 'unknown';
 
 const fenceLine = /^[ \t]*(`{3,}|~{3,})([^`]*)$/;
-const jsonOpening = /^[ \t]*(?:(`{3,}|~{3,})[ \t]*(?:json[c5]?|tool_calls?|tool_code|action)?\s*)?(?=\{|\[\s*\{)/i;
-const couldOpenJson = /^[ \t]*(?:`{1,2}|~{1,2}|(?:`{3,}|~{3,})[ \t]*\w{0,10}\s*(?:\[\s*)?|\[\s*)?$/;
+const jsonOpening = /^[ \t]*(?:(`{3,}|~{3,})[ \t]{0,9}(?:json[c5]?|tool_calls?|tool_code|action)?\s*)?(?=\{|\[\s*\{)/i;
+const couldOpenJson = /^[ \t]*(?:`{1,2}|~{1,2}|(?:`{3,}|~{3,})[ \t]{0,9}\w{0,10}\s*(?:\[\s*)?|\[\s*)?$/;
+const callKey = /\b(?:action|arguments|parameters|args)["']?\s*:/;
+/** Text that ends a string and an object which it never opened. */
+const strayEnd = /^[^{]*["']\s{0,9}\}[\s\]`]*$/;
 
 /**
  * Parts an answer into its text and the calls written in it. Text is released as soon as it cannot be part of a
@@ -26,11 +29,13 @@ export class AnswerReader {
 	readonly #onText: (text: string) => void;
 	readonly #calls: Call[] = [];
 	#text = '';
+	#textBeforeLastCall = 0;
 	#heldSpace = '';
 	#unread = '';
 	#retryAt = 0;
 	/** The start of the current line, as far as it has been read. */
 	#line = '';
+	#lastCharacter = '';
 	#openFence?: string;
 
 	constructor(options: ReaderOptions, onText: (text: string) => void = () => {}) {
@@ -45,17 +50,26 @@ export class AnswerReader {
 
 	end(): Reading {
 		this.#read(true);
+		const last = this.#calls.at(-1);
+		// Running it would write only the content before the quote.
+		if (last && strayEnd.test(this.#text.slice(this.#textBeforeLastCall)))
+			this.#calls.splice(-1, 1, brokenCall(last.name, 'an unescaped quote ends its JSON too soon'));
 		return {text: this.#text, calls: this.#calls};
 	}
 
 	#read(isFinal: boolean): void {
 		while (this.#unread) {
-			const found = this.#line || this.#openFence ? 'text' : this.#findJson(isFinal);
+			// A fence may open at the end of a sentence.
+			const mayOpen = !this.#line || (this.#unread.startsWith('`') && this.#lastCharacter !== '`');
+			const found = mayOpen && !this.#openFence ? this.#findJson(isFinal) : 'text';
 			if (found === 'unknown') break;
 			if (found === 'text') {
-				this.#release(this.#unread.indexOf('\n') + 1 || this.#unread.length);
+				this.#release(/^`*[^`\n]*\n?/.exec(this.#unread)?.[0].length ?? 1);
 			} else {
 				this.#calls.push(...found.calls);
+				this.#textBeforeLastCall = this.#text.length;
+				if (this.#line) this.#heldSpace = '\n';
+				this.#line = '';
 				this.#unread = this.#unread.slice(found.length);
 			}
 		}
@@ -82,42 +96,45 @@ export class AnswerReader {
 		const opening = jsonOpening.exec(text);
 		if (!opening) return !isFinal && couldOpenJson.test(text) ? 'unknown' : 'text';
 		const [{length: start}, fence] = opening;
-		const end = endOfJson(text, start);
-		const after = end === -1 ? '' : text.slice(end);
-		const closing = fence
-			? new RegExp(`^\\s*${fence}${fence[0]}*[ \\t]*(?:\\r?\\n|$)`).exec(after)
-			: /^[ \t\r,;]*(?:\n|$)/.exec(after);
-		if (!isFinal && !/\S.*\n/.test(after) && !closing?.[0].endsWith('\n')) return 'unknown';
-		const calls = callsInJson(text.slice(start, end === -1 ? undefined : end), call => this.#accepts(call));
-		if (!calls) return 'text';
-		if (end === -1 || (fence && !after.trim())) return {length: text.length, calls};
-		if (closing) return {length: end + closing[0].length, calls};
-		if (/^\s*,?\s*\{/.test(after)) return this.#withFollowing(text, start, end, calls, isFinal);
-		if (!fence && !/^\s*["'}\]]/.test(after) && !calls[0]?.problem && !/["'}]\s*$/.test(after.split('\n', 1)[0] ?? ''))
-			return 'text';
-		// What follows belongs to the call, so a quote inside it ended the object too soon.
-		if (!isFinal) return 'unknown';
-		return {length: text.length, calls: callsInJson(text.slice(start), call => this.#accepts(call)) ?? calls};
+		const closer = fence
+			? new RegExp(`^(?:\\s*${fence}${fence[0]}*[ \\t]*(?:\\r?\\n|$)|[ \\t\\r]*\\n\\s*${fence}${fence[0]}*[ \\t]+)`)
+			: /^[ \t\r,;]*(?:\n|$)/;
+		const calls: Call[] = [];
+		// Several objects may stand in a row, on one line or in one fence.
+		for (let from = start; ; ) {
+			const end = endOfJson(text, from);
+			const after = end === -1 ? '' : text.slice(end);
+			const closing = closer.exec(after)?.[0];
+			if (!isFinal && !closing?.endsWith('\n') && !after.trimStart().includes('\n')) return 'unknown';
+			const found = this.#callsIn(text.slice(from, end === -1 ? undefined : end));
+			if (!found) return 'text';
+			const upTo = (length: number, last = found) => ({length, calls: [...calls, ...last]});
+			if (end === -1 || (fence && !after.trim())) return upTo(text.length);
+			if (closing !== undefined) return upTo(end + closing.length);
+			if (/^\s*(?:,\s*)?\{/.test(after)) {
+				calls.push(...found);
+				from = text.indexOf('{', end);
+				continue;
+			}
+			const runsOn = /^\s*["'}\]]/.test(after) || /["'}]$/.test(after.split('\n', 1)[0]?.trimEnd() ?? '');
+			if (!fence && !runsOn && !found[0]?.problem) return 'text';
+			// What follows belongs to the call, so a quote inside it ended the object too soon.
+			return isFinal ? upTo(text.length, this.#callsIn(text.slice(from))) : 'unknown';
+		}
 	}
 
-	/** Several objects in a row, on one line or in one fence. */
-	#withFollowing(text: string, start: number, end: number, calls: Call[], isFinal: boolean): Found {
-		const nextStart = text.indexOf('{', end);
-		const rest = this.#jsonAt(text.slice(0, start) + text.slice(nextStart), isFinal);
-		if (typeof rest === 'string') return rest;
-		return {length: rest.length + nextStart - start, calls: [...calls, ...rest.calls]};
-	}
-
-	/** A taught model that names an unknown tool, with a tool's kind of arguments, is told so. */
-	#accepts(call: Call): boolean {
+	/** A taught model that calls an unknown tool, with a tool's kind of arguments, is told so. */
+	#callsIn(json: string): Call[] | undefined {
 		const {isTool, taught} = this.#options;
-		return isTool(call.name) || (taught && /^\{"(file|path|command)":/.test(call.arguments));
+		const isAttempt = (call: Call) => callKey.test(json) && /^\{"(file|path|command)":/.test(call.arguments);
+		return callsInJson(json, call => isTool(call.name) || (taught && isAttempt(call)));
 	}
 
 	#release(length: number): void {
 		const piece = this.#unread.slice(0, length);
 		this.#unread = this.#unread.slice(length);
 		if (this.#line.length < 200) this.#line += piece.slice(0, 200 - this.#line.length);
+		this.#lastCharacter = piece.slice(-1);
 		if (piece.endsWith('\n')) this.#endLine();
 		const body = piece.trimEnd();
 		if (body) {
