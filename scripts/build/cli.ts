@@ -60,5 +60,7 @@ export async function buildCli(dist: string, external: string[]): Promise<Metafi
 		banner: {js: '#!/usr/bin/env node'},
 		define: {BUILD_ID: JSON.stringify(buildId.digest('hex').slice(0, 16))},
 	});
+	// npm does this only once, and a linked install must outlive a rebuild.
+	await fs.chmod(path.join(dist, 'cli.cjs'), 0o755);
 	return metafile;
 }

@@ -3,9 +3,11 @@ import {build} from 'esbuild';
 import fs from 'fs-extra';
 import packageJson from '../../package.json' with {type: 'json'};
 import {buildCli} from './cli.ts';
+import {undoLinkToClone} from './globalInstall.ts';
 
 const external = Object.keys({...packageJson.dependencies, ...packageJson.peerDependencies});
 
+undoLinkToClone();
 await fs.emptyDir('dist');
 // Only the platform's own binaries stay outside the CLI's bundle.
 await buildCli('dist', ['@vscode/ripgrep']);
