@@ -2,6 +2,7 @@ import {execFileSync} from 'node:child_process';
 import {build} from 'esbuild';
 import fs from 'fs-extra';
 import packageJson from '../../package.json' with {type: 'json'};
+import {copyAssets} from './assets.ts';
 import {buildCli} from './cli.ts';
 import {undoLinkToClone} from './globalInstall.ts';
 
@@ -9,6 +10,7 @@ const external = Object.keys({...packageJson.dependencies, ...packageJson.peerDe
 
 undoLinkToClone();
 await fs.emptyDir('dist');
+await copyAssets('dist');
 // Only the platform's own binaries stay outside the CLI's bundle.
 await buildCli('dist', ['@vscode/ripgrep']);
 await build({
