@@ -2,6 +2,8 @@ import {statSync} from 'node:fs';
 import * as z from 'zod/mini';
 import {createNamedTool, type ToolDefinition, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 import {diffDisplay} from '../source/workspace/diff.ts';
+import {assertNoPlaceholder} from '../source/workspace/edit/placeholder.ts';
+import {newSyntaxError} from '../source/workspace/edit/syntax.ts';
 import {encodingOf} from '../source/workspace/encoding.ts';
 import {type Location, labelOf} from '../source/workspace/location.ts';
 import {splitLines} from '../source/workspace/rewrite.ts';
@@ -43,7 +45,12 @@ export function createChangeTool<Args extends {file: string}>({
 		if (before && !(statSync(location.real).mode & 0o222)) throw new Error(`${location.label} is read-only.`);
 		const bytes = plan(args, {location, before, workspace});
 		const after = encodingOf(bytes) && parseTextFile(bytes, location.label);
-		return {location, before, bytes, display: diffDisplay(location.label, linesOf(before), linesOf(after))};
+		const [oldLines, newLines] = [linesOf(before), linesOf(after)];
+		const [oldText, newText] = [oldLines.join(''), newLines.join('')];
+		const display = diffDisplay(location.label, oldLines, newLines);
+		workspace.secrets.assertNoMask(after ? newText : bytes.toString(), oldText);
+		assertNoPlaceholder(display, oldLines, newLines);
+		return {location, before, bytes, display, oldText, newText};
 	}
 
 	return createNamedTool({
@@ -51,8 +58,8 @@ export function createChangeTool<Args extends {file: string}>({
 		effects: ({file}) => [{kind: 'write', path: file}],
 		title: ({file}, workspace) => `${verb} ${workspace.locate(file).label}`,
 		preview: (args, {workspace}) => prepare(args, workspace).display,
-		execute(args, {workspace}) {
-			const {location, before, bytes, display} = prepare(args, workspace);
+		async execute(args, {workspace}) {
+			const {location, before, bytes, display, oldText, newText} = prepare(args, workspace);
 			if (before?.bytes.equals(bytes)) {
 				return toolOutput({
 					text: `${location.label} already reads that way.`,
@@ -60,11 +67,14 @@ export function createChangeTool<Args extends {file: string}>({
 				});
 			}
 			saveFile(location.real, bytes);
+			const saw = workspace.sightings.wrote(location.real, whole);
+			const syntaxError = await newSyntaxError(location.label, oldText, newText);
+			const warning = syntaxError ? ` It now has a syntax error, at ${syntaxError}. Fix that next.` : '';
 			return toolOutput({
-				text: `${before ? 'Changed' : 'Created'} ${location.label} (+${display.added} -${display.removed} lines).`,
+				text: `${before ? 'Changed' : 'Created'} ${location.label} (+${display.added} -${display.removed} lines).${warning}`,
 				display,
 				changed: [labelOf(workspace.project, location.real)],
-				saw: workspace.sightings.wrote(location.real, whole),
+				saw,
 			});
 		},
 	});

@@ -1,5 +1,6 @@
 import type {Act} from '../permissions/decide.ts';
-import {type Permissions, Refusal} from '../permissions/permissions.ts';
+import {type Grant, type Permissions, Refusal} from '../permissions/permissions.ts';
+import {isOffLimits} from '../permissions/visibility.ts';
 import {messageOf} from '../protocol/errors.ts';
 import type {Events} from '../protocol/events.ts';
 import {type Answer, type Call, interruptedResult, type ResultMessage} from '../protocol/messages.ts';
@@ -16,7 +17,9 @@ const defaultTimeoutSeconds = 120;
 
 export type ExecutorOptions = {registry: ToolRegistry; workspace: Workspace; events: Events; permissions: Permissions};
 
-export type PreparedCall = {call: Call; tool: ToolDefinition; args: unknown; title: string};
+export type PreparedCall = {call: Call; tool: ToolDefinition; args: unknown; title: string; grant?: Grant};
+
+type OwnCall = {title: string; grant: Grant};
 
 /** Runs calls: validation, ordering, permission, time-outs and output limits, the same for every tool. */
 export class Executor {
@@ -31,13 +34,14 @@ export class Executor {
 
 	/** Never rejects: a failure is a result for the model. Results keep the order of the calls. */
 	run({calls, signal = new AbortController().signal}: Answer): Promise<ResultMessage[]> {
-		return Promise.all(
-			calls.map(async call => {
-				const message = await this.#resultOf(call, signal);
-				this.#options.events.emit({type: 'tool_result', message});
-				return message;
-			}),
-		);
+		return Promise.all(calls.map(call => this.runOne(call, signal)));
+	}
+
+	/** `own` marks a call that the user made, which needs no permission. */
+	async runOne(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
+		const message = await this.#resultOf(call, signal, own);
+		this.#options.events.emit({type: 'tool_result', message});
+		return message;
 	}
 
 	/** Finds the tool and checks the arguments, or throws. */
@@ -53,29 +57,32 @@ export class Executor {
 
 	/** Resolves to what the tool returned, once earlier calls on the same files are done. */
 	perform(
-		{call, tool, args, title}: PreparedCall,
+		{call, tool, args, title, grant}: PreparedCall,
 		signal: AbortSignal,
 		onChanged?: (files: string[]) => void,
 	): Promise<unknown> {
 		const {registry, workspace, events, permissions} = this.#options;
 		const progress = (text: string) =>
 			events.emit({type: 'tool_output', callId: call.id, text: workspace.secrets.mask(text)});
-		const context = {signal, workspace, limit: this.limit(), progress};
+		const context = {
+			signal,
+			workspace,
+			limit: this.limit(),
+			progress,
+			isOffLimits: (file: string) => isOffLimits(permissions, file),
+		};
 		const preview = async () =>
-			tool.preview?.(args, context) ?? {kind: 'output' as const, text: JSON.stringify(args, null, 2)};
+			safeDisplay(
+				(await tool.preview?.(args, context)) ?? {kind: 'output', text: JSON.stringify(args, null, 2)},
+				workspace.secrets,
+			);
 		return this.#schedule.run(this.#claimsOf(tool, args), async () => {
 			signal.throwIfAborted();
 			events.emit({type: 'tool_call', call, title});
 			// Paths are resolved again, since an earlier call may have made a link.
 			const acts = this.#actsOf(tool, args);
-			const {sandbox, roams} = await permissions.authorize({
-				callId: call.id,
-				tool: tool.name,
-				title,
-				acts,
-				signal,
-				preview,
-			});
+			const {sandbox, roams} =
+				grant ?? (await permissions.authorize({callId: call.id, tool: tool.name, title, acts, signal, preview}));
 			const targets = acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
@@ -93,7 +100,7 @@ export class Executor {
 		});
 	}
 
-	async #resultOf(call: Call, signal: AbortSignal): Promise<ResultMessage> {
+	async #resultOf(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
 		const {secrets} = this.#options.workspace;
 		const forModel = (text: string) => clip(secrets.mask(text), this.limit());
 		const result: Omit<ResultMessage, 'status' | 'text'> = {
@@ -103,7 +110,7 @@ export class Executor {
 			title: call.name,
 		};
 		try {
-			const prepared = this.prepare(call);
+			const prepared = {...this.prepare(call), ...own};
 			result.title = prepared.title;
 			const {failed, text, display, ...details} = outputOf(
 				await this.perform(prepared, signal, files => {
@@ -116,7 +123,10 @@ export class Executor {
 				...details,
 				status: failed ? 'failed' : 'done',
 				text: forModel(text),
-				display: safeDisplay(display, secrets),
+				display: safeDisplay(
+					display?.kind === 'output' ? {...display, text: forModel(display.text)} : display,
+					secrets,
+				),
 			};
 		} catch (error) {
 			if (signal.aborted) return {...interruptedResult(call), ...result};

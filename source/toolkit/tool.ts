@@ -20,6 +20,8 @@ export type ToolContext = {
 	limit: number;
 	/** Present when the programs that this call runs must be confined. */
 	sandbox?: Sandbox;
+	/** For tools that walk folders: whether a file's content must be left out. */
+	isOffLimits?(file: string): boolean;
 	/** Shows output while the call runs. */
 	progress(text: string): void;
 };

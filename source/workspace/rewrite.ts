@@ -19,9 +19,14 @@ function endingNear(file: TextFile, position: number): string {
 	return file.units[index - 1] === '\r' && file.lineBreak === '\n' ? '\r\n' : file.lineBreak;
 }
 
-/** Encodes new text, refusing what would mix a second encoding into the file. */
-export function encodeNew(file: TextFile, text: string): string {
+/** Encodes text that takes the place of `replaced`, refusing what would mix a second encoding into the file. */
+export function encodeNew(file: TextFile, text: string, replaced = ''): string {
 	if (file.legacy) {
+		const nonAscii = /\P{ASCII}+/gu;
+		const runs = replaced.match(nonAscii) ?? [];
+		// Unreadable bytes that the model copied back, all and in order, stay what they were.
+		if (runs.map(file.encoding.decode).join(' ') === (text.match(nonAscii) ?? []).join(' '))
+			return text.replace(nonAscii, () => runs.shift() ?? '');
 		for (const [character] of text.matchAll(/\P{ASCII}/gu)) {
 			if (character !== '\ufffd' && file.units.includes(file.encoding.encode(character))) continue;
 			throw new Error(
@@ -40,16 +45,17 @@ export function encodeNew(file: TextFile, text: string): string {
 export function rewriteSpan(file: TextFile, start: number, end: number, text: string): string {
 	const oldLines = splitLines(file.units.slice(start, end), file.lineBreak);
 	const parts: string[] = [];
-	let ending = endingNear(file, start);
+	let ending = text.includes('\n') ? endingNear(file, start) : '';
 	let replaced: string[] = [];
 	let next = 0;
 	const readAs = oldLines.map(line => plainText(file, line));
 	for (const {kind, lines} of diffLines(readAs, splitLines(text))) {
 		if (kind === '+') {
-			for (const [index, line] of lines.entries()) {
+			const ended = lines.map((line, index) => {
 				ending = endingOf(file, replaced[index]) ?? ending;
-				parts.push(encodeNew(file, line.endsWith('\n') ? line.slice(0, -1) + ending : line));
-			}
+				return line.endsWith('\n') ? line.slice(0, -1) + ending : line;
+			});
+			parts.push(encodeNew(file, ended.join(''), replaced.join('')));
 			continue;
 		}
 		const run = oldLines.slice(next, next + lines.length);

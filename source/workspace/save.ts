@@ -24,10 +24,19 @@ function replace(file: string, bytes: Buffer, like?: {mode: number; uid?: number
 	}
 }
 
+function makeFolder(folder: string): void {
+	try {
+		fs.ensureDirSync(folder);
+	} catch (error) {
+		if (codeOf(error) !== 'EEXIST' && codeOf(error) !== 'ENOTDIR') throw error;
+		throw new Error(`Cannot make the folder ${folder}: a file is in its way.`);
+	}
+}
+
 /** Writes all of `bytes` or nothing, keeping the file's mode, owner and links. */
 export function saveFile(file: string, bytes: Buffer): void {
 	const stats = unlessMissing(() => fs.statSync(file));
-	if (!stats) fs.ensureDirSync(path.dirname(file));
+	if (!stats) makeFolder(path.dirname(file));
 	try {
 		if (!stats || stats.nlink === 1) {
 			replace(file, bytes, stats);

@@ -1,0 +1,90 @@
+import {rewriteSpan, splitLines} from '../rewrite.ts';
+import {plainText, type TextFile, withUnits} from '../textFile.ts';
+import {exactMatches, type Span} from './exactMatch.ts';
+import {nearestLines} from './nearest.ts';
+import {reindent} from './reindent.ts';
+
+type Edit = Span & {text: string};
+
+const placesNamed = 10;
+
+function ambiguity(file: TextFile, lineNumbers: number[], advice: string): Error {
+	const places = lineNumbers.slice(0, placesNamed).join(', ') + (lineNumbers.length > placesNamed ? ' and more' : '');
+	return new Error(
+		`old_text occurs more than once in ${file.label}, at lines ${places}. Include more of the lines around it${advice}.`,
+	);
+}
+
+/** Finds whole lines that differ from the quotation only in the space around them. */
+function looseEdit(file: TextFile, oldText: string, newText: string): Edit {
+	const unitLines = splitLines(file.units, file.lineBreak);
+	const lines = unitLines.map(line => plainText(file, line).replace(/\n$/, ''));
+	const split = (text: string) => splitLines(text).map(line => line.replace(/\n$/, ''));
+	const quoted = split(oldText);
+	const keys = (list: string[]) => `\n${list.map(line => line.trim()).join('\n')}\n`;
+	const [haystack, needle] = [keys(lines), keys(quoted)];
+	const found: number[] = [];
+	for (
+		let at = oldText.trim() ? haystack.indexOf(needle) : -1;
+		at !== -1 && found.length <= placesNamed;
+		at = haystack.indexOf(needle, at + 1)
+	) {
+		found.push(haystack.slice(0, at).split('\n').length);
+	}
+	if (found[0] === undefined) throw new Error(`old_text is not in ${file.label}. ${nearestLines(lines, quoted)}`);
+	if (found.length > 1) throw ambiguity(file, found, ', with their exact indentation');
+	const [first, last] = [found[0] - 1, found[0] - 1 + quoted.length];
+	const start = unitLines.slice(0, first).join('').length;
+	const span = unitLines.slice(first, last).join('');
+	const takesBreak = oldText.endsWith('\n');
+	const wanted = reindent({
+		quoted,
+		actual: lines.slice(first, last),
+		wanted: split(newText),
+		around: lines.slice(Math.max(0, first - 200), last + 200),
+	});
+	// A last line with no line break does not gain one from a quotation that assumed it.
+	const endsInBreak = newText.endsWith('\n') && (!takesBreak || span.endsWith(file.lineBreak));
+	return {
+		start,
+		end: start + (takesBreak ? span : span.replace(/\r?\n$|\r$/, '')).length,
+		text: wanted.join('\n') + (endsInBreak ? '\n' : ''),
+	};
+}
+
+function editsFor(file: TextFile, oldText: string, newText: string, all: boolean): Edit[] {
+	const spans = exactMatches(file, oldText, {
+		overlapping: !all,
+		most: all ? Number.POSITIVE_INFINITY : placesNamed + 1,
+	});
+	const [only] = spans;
+	if (!only) return [looseEdit(file, oldText, newText)];
+	if (spans.length > 1 && !all) {
+		const lineNumbers = spans.map(({start}) => file.units.slice(0, start).split(file.lineBreak).length);
+		throw ambiguity(file, lineNumbers, ', or set all to true');
+	}
+	// A quotation with too little indentation still matches, from the middle of the real indentation.
+	const lineStart = only.start === 0 ? 0 : file.units.lastIndexOf(file.lineBreak, only.start - 1) + 1;
+	const isShallow = /^[ \t]+\S/.test(oldText) && /^[ \t]+$/.test(file.units.slice(lineStart, only.start));
+	const endsLine = oldText.endsWith('\n') || /^[ \t]*(\r|\n|$)/.test(file.units.slice(only.end, only.end + 200));
+	if (spans.length === 1 && isShallow && endsLine && !oldText.trim().includes('\n') && newText.trim().includes('\n')) {
+		try {
+			return [looseEdit(file, oldText, newText)];
+		} catch {
+			// Loosely it is ambiguous, so the exact match stands.
+		}
+	}
+	return spans.map(span => ({...span, text: newText}));
+}
+
+/** The file's bytes with `oldText` replaced, and no other byte changed. Throws, with advice, unless the place is certain. */
+export function replaceText(file: TextFile, oldText: string, newText: string, all: boolean): Buffer {
+	const normal = (text: string) => text.replaceAll('\r\n', '\n');
+	const parts: string[] = [];
+	let copied = 0;
+	for (const {start, end, text} of editsFor(file, normal(oldText), normal(newText), all)) {
+		parts.push(file.units.slice(copied, start), rewriteSpan(file, start, end, text));
+		copied = end;
+	}
+	return withUnits(file, parts.join('') + file.units.slice(copied));
+}

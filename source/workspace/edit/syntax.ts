@@ -1,0 +1,70 @@
+import path from 'node:path';
+import {type ParseError, parse as parseJson, printParseErrorCode} from 'jsonc-parser';
+import {messageOf} from '../../protocol/errors.ts';
+
+/** Gives the first error in `text`, if it has one. */
+type Checker = (text: string) => Promise<string | undefined>;
+
+const sizeLimit = 2 ** 20;
+
+const lineAt = (text: string, offset: number) => text.slice(0, offset).split('\n').length;
+
+const json =
+	(isLenient: boolean): Checker =>
+	async text => {
+		const errors: ParseError[] = [];
+		parseJson(text, errors, {disallowComments: !isLenient, allowTrailingComma: isLenient, allowEmptyContent: true});
+		return errors[0] && `line ${lineAt(text, errors[0].offset)}: ${printParseErrorCode(errors[0].error)}`;
+	};
+
+const script =
+	(...languages: Array<'jsx' | 'typescript'>): Checker =>
+	async text => {
+		const {parse} = await import('@babel/parser');
+		try {
+			// Recovery lets through what is wrong only by context, such as a `return` outside a function.
+			const {errors} = parse(text, {
+				sourceType: 'unambiguous',
+				errorRecovery: true,
+				plugins: [...languages, 'decorators', 'decoratorAutoAccessors'],
+			});
+			const [first] = (errors ?? []).filter(
+				error =>
+					/Semicolon|Unterminated|Unexpected(Token|Keyword)|Redeclaration|InvalidLhs|MissingInitializer|ClosingTag/.test(
+						error.reasonCode,
+					) && !/\bdeclare\b/.test(text),
+			);
+			if (first) throw first;
+			return undefined;
+		} catch (error) {
+			return messageOf(error).replace(/^(.*?)\.? \((\d+):\d+\)$/s, 'line $2: $1');
+		}
+	};
+
+const python: Checker = async text => {
+	const {parser} = await import('@lezer/python');
+	for (const cursor = parser.parse(text).cursor(); cursor.next(); ) {
+		if (cursor.type.isError) return `line ${lineAt(text, cursor.from)}: invalid syntax or indentation`;
+	}
+	return undefined;
+};
+
+/** The checkers to try, strictest first. */
+function checkersFor(file: string): Checker[] {
+	const extension = path.extname(file).toLowerCase();
+	if (extension === '.jsonc' || /([tj]sconfig[^/]*|\.vscode\/.*|settings)\.json$/.test(file)) return [json(true)];
+	if (extension === '.json') return [json(false), json(true)];
+	if (/^\.[cm]?jsx?$/.test(extension)) return [script('jsx')];
+	if (/^\.[cm]?ts$/.test(extension) && !/\.d\.[cm]?ts$/.test(file)) return [script('typescript')];
+	if (extension === '.tsx') return [script('typescript', 'jsx')];
+	return extension === '.py' ? [python] : [];
+}
+
+/** A syntax error that `after` has and `before` did not. */
+export async function newSyntaxError(file: string, before: string, after: string): Promise<string | undefined> {
+	for (const check of after.length > sizeLimit ? [] : checkersFor(file)) {
+		const error = await check(after);
+		if (!error || !(await check(before))) return error;
+	}
+	return undefined;
+}
