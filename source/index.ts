@@ -1,6 +1,7 @@
 export {type Assistant, createAssistant} from './assistant/assistant.ts';
 export {runTurn, type TurnReport} from './assistant/turn.ts';
-export {type Briefing, Chat, type ChatOptions} from './chat/chat.ts';
+export type {Briefing} from './chat/asker.ts';
+export {Chat, type ChatOptions} from './chat/chat.ts';
 export {connect} from './model/connect.ts';
 export type {ChatEvent} from './protocol/events.ts';
 export type {Answer, Call, Display, Message, Prompt, ResultMessage} from './protocol/messages.ts';

@@ -1,23 +1,25 @@
 import {CommandTools, FileTools} from '../../tools/index.ts';
-import {type Briefing, Chat} from '../chat/chat.ts';
+import type {Briefing} from '../chat/asker.ts';
+import {Chat} from '../chat/chat.ts';
 import {systemPrompt} from '../chat/systemPrompt.ts';
 import {connect} from '../model/connect.ts';
 import {Permissions} from '../permissions/permissions.ts';
 import {parseRule} from '../permissions/rules.ts';
 import {Events} from '../protocol/events.ts';
-import {newId} from '../protocol/messages.ts';
 import {loadSettings, type Overrides, type Settings} from '../settings/settings.ts';
 import {Executor} from '../toolkit/executor.ts';
 import {openWorkspace} from '../toolkit/openWorkspace.ts';
 import {isPackage, nameOf, type ToolPackage} from '../toolkit/package.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import type {AnyTool} from '../toolkit/styles.ts';
+import {resultLimit} from '../toolkit/tool.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 import {extend} from './extend.ts';
+import {History} from './history.ts';
+import {TurnSupervisor} from './supervisor.ts';
 
 /** A Chat and an executor, assembled from settings. */
 export class Assistant {
-	readonly id = newId();
 	readonly settings: Settings;
 	readonly events = new Events();
 	readonly registry = new ToolRegistry();
@@ -25,6 +27,7 @@ export class Assistant {
 	readonly workspace: Workspace;
 	readonly executor: Executor;
 	readonly chat: Chat;
+	readonly history: History;
 	#ready?: Promise<void>;
 
 	constructor(settings: Settings) {
@@ -34,7 +37,15 @@ export class Assistant {
 		this.workspace = openWorkspace(settings.project, settings.env, events);
 		registry.add(new FileTools()).add(new CommandTools());
 		this.executor = new Executor({registry, events, workspace: this.workspace, permissions: this.permissions});
-		this.chat = new Chat({...settings, events, model: connect(settings), briefing: () => this.#briefing()});
+		this.chat = new Chat({
+			settings,
+			events,
+			model: connect(settings, events),
+			supervisor: new TurnSupervisor(this),
+			briefing: () => this.#briefing(),
+		});
+		this.executor.limit = () => Math.min(resultLimit, this.chat.window.resultLimit);
+		this.history = new History(this.chat, this.workspace, settings.folders.data);
 	}
 
 	/** Loads the user's and the project's own set-up, once. The first request waits for it. */
@@ -43,13 +54,17 @@ export class Assistant {
 		return this.#ready;
 	}
 
-	async #briefing(): Promise<Briefing> {
-		await this.ready();
+	#briefing(): Briefing {
 		const {registry, permissions, settings} = this;
+		const {overview} = this.history.conversation.header;
 		const readOnly = () => registry.definitions().flatMap(tool => (tool.readOnly ? tool.name : []));
 		const offered = permissions.mode === 'plan' ? registry.createScoped(readOnly()) : registry;
 		return {
-			system: systemPrompt({project: settings.project, mode: permissions.mode, additions: [offered.tutorials()]}),
+			system: systemPrompt({
+				project: settings.project,
+				mode: permissions.mode,
+				additions: [overview && `Files: ${overview}`, offered.tutorials()],
+			}),
 			tools: offered.definitions(),
 			isTool: name => registry.has(name),
 		};

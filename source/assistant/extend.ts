@@ -1,9 +1,10 @@
 import type {Extension, Finder, Host} from '../extensions/extension.ts';
+import {findProjectSettings} from '../extensions/projectSettings.ts';
 import {findToolFolders} from '../extensions/toolFolders.ts';
 import {messageOf} from '../protocol/errors.ts';
 import {oneLine} from '../protocol/text.ts';
 
-const finders: Finder[] = [findToolFolders];
+const finders: Finder[] = [findProjectSettings, findToolFolders];
 
 /** Loads the user's and the project's own set-up. One broken part is reported, and the rest still loads. */
 export async function extend(host: Host): Promise<void> {

@@ -1,6 +1,6 @@
 import type {Chat} from '../chat/chat.ts';
 import {UsageError} from '../protocol/errors.ts';
-import type {ChatEvent, Outcome} from '../protocol/events.ts';
+import type {ChatEvent, Outcome, Receipt} from '../protocol/events.ts';
 import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../protocol/messages.ts';
 import type {Executor} from '../toolkit/executor.ts';
 
@@ -11,13 +11,16 @@ export type TurnReport = {
 	answer: string;
 	steps: number;
 	usage: Usage;
+	receipt?: Receipt;
 	calls: Array<{call: Call; result?: ResultMessage}>;
 };
 
 function record(report: TurnReport, event: ChatEvent): void {
 	if (event.type === 'request') report.steps++;
 	if (event.type === 'usage') report.usage = addUsage(report.usage, event.usage);
+	if (event.type === 'receipt') report.receipt = event;
 	if (event.type === 'turn_end') Object.assign(report, {outcome: event.outcome, error: event.error});
+	if (event.type === 'turn_end' && event.outcome === 'interrupted') report.answer = '';
 	if (event.type === 'answer') {
 		report.answer = event.message.calls.length === 0 ? event.message.text : '';
 		report.calls.push(...event.message.calls.map(call => ({call})));

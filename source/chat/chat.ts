@@ -1,5 +1,4 @@
 import {setMaxListeners} from 'node:events';
-import {askModel} from '../model/ask.ts';
 import type {Model} from '../model/model.ts';
 import {LimitError, messageOf} from '../protocol/errors.ts';
 import {Events, type Outcome} from '../protocol/events.ts';
@@ -9,51 +8,64 @@ import {
 	type Call,
 	interruptedResult,
 	type Message,
+	newId,
 	type Prompt,
 	type ResultMessage,
-	type ToolSpec,
 	type UserMessage,
 } from '../protocol/messages.ts';
-import type {CallFormat} from '../settings/schema.ts';
+import {Asker, type AskerOptions} from './asker.ts';
 import {TurnLimits} from './turnLimits.ts';
+import type {ContextWindow} from './window.ts';
 
-/** What the model is told before the conversation. It is asked for at every step, and should rarely change. */
-export type Briefing = {
-	system: string;
-	tools: ToolSpec[];
-	/** Defaults to the names in `tools`. */
-	isTool?(name: string): boolean;
+/** Has a say at the edges of each turn. */
+export type Supervisor = {
+	begin(turnId: string, prompt: Prompt): Promise<void>;
+	/** May add to a prompt, or throw to refuse it. */
+	admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt>;
+	/** The model has finished. Gives a reason to send it back to work, if there is one, or throws to fail the turn. */
+	review(signal: AbortSignal): Promise<string | undefined>;
+	/** Never rejects. */
+	end(): Promise<void>;
 };
 
-export type ChatOptions = {
-	model: Model;
-	briefing(): Briefing | Promise<Briefing>;
-	events?: Events;
-	toolCalls?: CallFormat;
-	maxSteps?: number;
-};
+export type ChatOptions = AskerOptions & {events?: Events; supervisor?: Supervisor};
 
 type Turn = {controller: AbortController; limits: TurnLimits; openCalls: Call[]; emptyAnswers: number};
 
 const emptyAnswerLimit = 2;
 
+const asPrompt = (prompt: string | Prompt) => (typeof prompt === 'string' ? {text: prompt} : prompt);
+
 /** One conversation. It streams one answer at a time, and runs no tools. */
 export class Chat {
-	model: Model;
 	readonly events: Events;
 	readonly #options: ChatOptions;
-	#messages: Message[] = [];
+	readonly #asker: Asker;
+	readonly #queued: Prompt[] = [];
 	#turn?: Turn;
 	#unclaimed?: Answer;
 
 	constructor(options: ChatOptions) {
 		this.#options = options;
-		this.model = options.model;
 		this.events = options.events ?? new Events();
+		this.#asker = new Asker(options, this.events);
+	}
+
+	get model(): Model {
+		return this.#asker.model;
+	}
+
+	set model(model: Model) {
+		this.#asker.model = model;
+		this.window.forgetCounts();
 	}
 
 	get messages(): readonly Message[] {
-		return this.#messages;
+		return this.#asker.messages;
+	}
+
+	get window(): ContextWindow {
+		return this.#asker.window;
 	}
 
 	/** From `send` until an answer without calls, a failure or an interrupt. */
@@ -61,17 +73,23 @@ export class Chat {
 		return this.#turn !== undefined;
 	}
 
+	/** The completed answer whose calls nobody has taken on yet. */
+	get unclaimed(): Answer | undefined {
+		return this.#unclaimed;
+	}
+
 	/** Starts a turn. If the answer has calls, pass their results to `reply`. Both reject when the turn ends badly. */
 	async send(prompt: string | Prompt): Promise<Answer> {
-		if (this.#turn) throw new Error('A turn is still running; reply to its calls, or interrupt it, first.');
-		const limits = new TurnLimits(this.#options.maxSteps ?? 100);
-		const turn: Turn = {controller: new AbortController(), limits, openCalls: [], emptyAnswers: 0};
+		this.#assertIdle();
+		const turn: Turn = {controller: new AbortController(), limits: new TurnLimits(), openCalls: [], emptyAnswers: 0};
 		setMaxListeners(0, turn.controller.signal);
 		this.#turn = turn;
-		this.events.emit({type: 'turn_start'});
-		return this.#step(turn, () =>
-			this.#addUser({role: 'user', ...(typeof prompt === 'string' ? {text: prompt} : prompt)}),
-		);
+		const id = newId();
+		this.events.emit({type: 'turn_start', id});
+		return this.#step(turn, async () => {
+			await this.#options.supervisor?.begin(id, asPrompt(prompt));
+			await this.#admit(asPrompt(prompt), turn);
+		});
 	}
 
 	async reply(results: ResultMessage[]): Promise<Answer> {
@@ -81,21 +99,45 @@ export class Chat {
 		this.claim();
 		return this.#step(turn, () => {
 			const ordered = calls.map(call => results.find(result => result.callId === call.id) ?? interruptedResult(call));
-			this.#messages.push(...ordered);
+			// The screen has had its part, and the model is never sent it.
+			this.#asker.messages.push(...ordered.map(({display: _shown, ...result}) => result));
 			turn.limits.countResults(calls, ordered);
 		});
 	}
 
-	/** The completed answer whose calls nobody has taken on yet. */
-	get unclaimed(): Answer | undefined {
-		return this.#unclaimed;
-	}
-
-	/** Hands that answer to the first who asks, so that its calls run once however many components watch. */
+	/** Hands the unclaimed answer to the first who asks, so that its calls run once however many components watch. */
 	claim(): Answer | undefined {
 		const answer = this.#unclaimed;
 		this.#unclaimed = undefined;
 		return answer;
+	}
+
+	/** Steers the running turn: the prompt joins the conversation before the next request. */
+	queue(prompt: string | Prompt): void {
+		this.#queued.push(asPrompt(prompt));
+	}
+
+	/** Gives back the prompts that a turn ended without. */
+	takeQueued(): Prompt[] {
+		return this.#queued.splice(0);
+	}
+
+	/** Adds a message that needs no answer, between turns. */
+	tell(text: string): void {
+		this.#assertIdle();
+		this.#add({role: 'user', text, automatic: true});
+	}
+
+	/** Replaces the conversation, between turns. */
+	restore(messages: Message[]): void {
+		this.#assertIdle();
+		this.#asker.messages = messages;
+		this.window.forgetCounts();
+	}
+
+	async compact(signal: AbortSignal, focus?: string): Promise<void> {
+		this.#assertIdle();
+		await this.#asker.compactNow(signal, focus);
 	}
 
 	/** Stops the stream, or the calls that are running. */
@@ -103,71 +145,76 @@ export class Chat {
 		this.#turn?.controller.abort();
 	}
 
-	async #step(turn: Turn, begin: () => void): Promise<Answer> {
+	#assertIdle(): void {
+		if (this.#turn) throw new Error('A turn is still running; let it finish, or interrupt it, first.');
+	}
+
+	async #step(turn: Turn, begin: () => void | Promise<void>): Promise<Answer> {
 		const {signal} = turn.controller;
 		try {
-			begin();
+			await begin();
 			const {text, calls} = await this.#nextAnswer(turn);
-			if (calls.length === 0) this.#end('done');
+			if (calls.length === 0) await this.#end('done');
 			return {text, calls, signal};
 		} catch (error) {
-			if (signal.aborted) this.#end('interrupted');
-			else this.#end(error instanceof LimitError ? 'limit' : 'failed', messageOf(error));
+			if (signal.aborted) await this.#end('interrupted');
+			else await this.#end(error instanceof LimitError ? 'limit' : 'failed', messageOf(error));
 			throw error;
 		}
 	}
 
 	async #nextAnswer(turn: Turn): Promise<AnswerMessage> {
+		const {signal} = turn.controller;
 		for (;;) {
-			turn.controller.signal.throwIfAborted();
-			turn.limits.countRequest();
-			const {message, cutOff} = await this.#ask(turn.controller.signal);
-			const hasContent = message.text !== '' || message.calls.length > 0;
+			signal.throwIfAborted();
+			turn.limits.countRequest(this.#options.settings?.maxSteps ?? 100);
+			for (const prompt of this.takeQueued()) await this.#admit(prompt, turn);
+			const {message, cutOff} = await this.#ask(signal);
 			turn.openCalls = [...message.calls];
-			if (message.calls.length > 0) this.#unclaimed = {...message, signal: turn.controller.signal};
-			if (hasContent) this.#addAnswer(message);
+			if (message.calls.length > 0) this.#unclaimed = {...message, signal};
+			if (message.text || message.calls.length > 0) this.#add(message);
 			if (message.calls.length > 0) return message;
 			if (cutOff) throw new Error("The answer was cut off at the model's output limit; ask it to go on, or for less.");
-			if (hasContent) return message;
-			if (++turn.emptyAnswers > emptyAnswerLimit)
-				throw new Error('The model keeps giving empty answers; try another model.');
-			this.#addUser({
-				role: 'user',
-				text: 'Your reply was empty. Go on with the task, or give your answer.',
-				automatic: true,
-			});
+			const objection = message.text ? await this.#options.supervisor?.review(signal) : this.#objectToSilence(turn);
+			if (objection) this.#add({role: 'user', text: objection, automatic: true});
+			else if (this.#queued.length === 0) return message;
 		}
 	}
 
+	#objectToSilence(turn: Turn): string {
+		if (++turn.emptyAnswers > emptyAnswerLimit)
+			throw new Error('The model keeps giving empty answers; try another model.');
+		return 'Your reply was empty. Go on with the task, or give your answer.';
+	}
+
 	async #ask(signal: AbortSignal) {
-		const {system, tools, isTool = name => tools.some(tool => tool.name === name)} = await this.#options.briefing();
-		const {emit} = this.events;
-		emit({type: 'request'});
-		const callsAsText = this.#options.toolCalls === 'text';
-		const response = await askModel(this.model, {
-			system,
-			tools,
-			messages: this.#messages,
-			signal,
-			callsAsText,
-			isTool,
-			emit,
-		});
-		if (response.usage) emit({type: 'usage', usage: response.usage});
-		return response;
+		let streamed = '';
+		this.events.emit({type: 'request'});
+		try {
+			return await this.#asker.ask(signal, event => {
+				if (event.type === 'text') streamed += event.text;
+				if (event.type === 'restart') streamed = '';
+				this.events.emit(event);
+			});
+		} catch (error) {
+			// The user has read this much, and may well refer to it.
+			if (signal.aborted && streamed) this.#add({role: 'assistant', text: streamed, calls: []});
+			throw error;
+		}
 	}
 
-	#addUser(message: UserMessage): void {
-		this.#messages.push(message);
-		this.events.emit({type: 'user', message});
+	async #admit(prompt: Prompt, turn: Turn): Promise<void> {
+		const {text, ...rest} = (await this.#options.supervisor?.admit(prompt, turn.controller.signal)) ?? prompt;
+		this.#add({role: 'user', text, ...rest});
 	}
 
-	#addAnswer(message: AnswerMessage): void {
-		this.#messages.push(message);
-		this.events.emit({type: 'answer', message});
+	#add(message: UserMessage | AnswerMessage): void {
+		this.#asker.messages.push(message);
+		this.events.emit(message.role === 'user' ? {type: 'user', message} : {type: 'answer', message});
 	}
 
-	#end(outcome: Outcome, error?: string): void {
+	async #end(outcome: Outcome, error?: string): Promise<void> {
+		await this.#options.supervisor?.end();
 		this.#turn = undefined;
 		this.events.emit({type: 'turn_end', outcome, error});
 	}

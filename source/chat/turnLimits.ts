@@ -6,20 +6,13 @@ const repeatLimit = 5;
 
 /** Ends a turn that has gone on too long, or is going round in circles. */
 export class TurnLimits {
-	readonly #maxSteps: number;
 	#steps = 0;
 	#lastStep = '';
 	#repeats = 0;
 
-	constructor(maxSteps: number) {
-		this.#maxSteps = maxSteps;
-	}
-
-	countRequest(): void {
-		if (this.#steps++ === this.#maxSteps) {
-			throw new LimitError(
-				`Stopped at the limit of ${count(this.#maxSteps, 'step')}; ask to go on, or raise --max-steps.`,
-			);
+	countRequest(maxSteps: number): void {
+		if (this.#steps++ >= maxSteps) {
+			throw new LimitError(`Stopped at the limit of ${count(maxSteps, 'step')}; ask to go on, or raise --max-steps.`);
 		}
 	}
 

@@ -1,7 +1,7 @@
 import type {Assistant} from '../assistant/assistant.ts';
 import {runTurn, type TurnReport} from '../assistant/turn.ts';
 import {argumentsOf} from '../model/wire/history.ts';
-import {outcomeOf} from '../protocol/describe.ts';
+import {outcomeOf, receiptLines} from '../protocol/describe.ts';
 import {UsageError} from '../protocol/errors.ts';
 import type {ChatEvent} from '../protocol/events.ts';
 import type {Prompt} from '../protocol/messages.ts';
@@ -24,6 +24,8 @@ function activityOf(event: ChatEvent): string | undefined {
 		}
 		case 'retry':
 			return `${event.reason} Trying again in ${Math.ceil(event.delayMs / 1000)} s.`;
+		case 'receipt':
+			return receiptLines(event).join('\n');
 		case 'notice':
 			return event.text;
 		case 'turn_end':
@@ -52,8 +54,12 @@ function resultOf(report: TurnReport, sessionId: string): object {
 			tool_use_id: call.id,
 			tool_input: argumentsOf(call),
 		})),
-		files_changed: [...new Set(report.calls.flatMap(({result}) => result?.changed ?? []))],
-		checks: [],
+		files_changed: report.receipt?.files ?? [],
+		checks: (report.receipt?.checks ?? []).map(({command, exitCode}) => ({
+			command,
+			exit_code: exitCode,
+			passed: exitCode === 0,
+		})),
 	};
 }
 
@@ -63,15 +69,21 @@ function exitCodeOf(report: TurnReport): number {
 }
 
 /** Runs one turn with no UI, and returns the exit code. */
-export async function runHeadless(assistant: Assistant, prompt: Prompt, format: OutputFormat): Promise<number> {
+export async function runHeadless(
+	assistant: Assistant,
+	prompt: Prompt,
+	format: OutputFormat,
+	resume?: string,
+): Promise<number> {
 	assistant.events.subscribe(event => {
 		if (format === 'stream-json') print(`${JSON.stringify(event)}\n`);
 		const activity = activityOf(event);
 		if (activity) printError(activity);
 	});
+	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
 	const report = await runTurn(assistant, prompt);
-	if (format !== 'text') print(`${JSON.stringify(resultOf(report, assistant.id))}\n`);
+	if (format !== 'text') print(`${JSON.stringify(resultOf(report, assistant.history.conversation.id))}\n`);
 	else if (report.answer) print(`${report.answer}\n`);
 	return exitCodeOf(report);
 }

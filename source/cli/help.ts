@@ -3,6 +3,7 @@ export const help = `Inkling: a coding assistant for the terminal.
 Usage
   inkling [prompt]       Chat in the terminal
   inkling -p [prompt]    Answer and exit; also when stdin or stdout is not a terminal
+  inkling undo | redo    Take back, or restore, the last turn's file changes
 
 Options
   -m, --model ID             The model (or OPENAI_MODEL)
@@ -10,6 +11,9 @@ Options
       --mode MODE            plan, ask, edit (default), auto or full
       --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
       --deny RULE            Never allow; repeatable
+      --check COMMAND        A turn that changes files is not done until this passes
+  -c, --continue             Go on with this project's latest conversation
+  -r, --resume [ID]          Go on with a chosen one
       --trust                Use this project's own settings and tools without asking
       --tool-calls FORMAT    auto (default), native or text
       --context-window N     The model's window, in tokens

@@ -1,11 +1,18 @@
 import {constants} from 'node:os';
 import packageJson from '../../package.json' with {type: 'json'};
-import {createAssistant} from '../assistant/assistant.ts';
+import {type Assistant, createAssistant} from '../assistant/assistant.ts';
 import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
 import {readFlags} from './flags.ts';
 import {readPrompt, runHeadless} from './headless.ts';
 import {help} from './help.ts';
 import {flushStreams, isTerminal, print, printError} from './streams.ts';
+
+function listOf({history}: Assistant): string {
+	return [...history.list()]
+		.slice(0, 10)
+		.map(({id, title}) => `\n  ${id}  ${title}`)
+		.join('');
+}
 
 async function run(): Promise<number> {
 	const flags = readFlags(process.argv.slice(2));
@@ -16,7 +23,9 @@ async function run(): Promise<number> {
 	const assistant = createAssistant({...flags.settings, trust: flags.trust});
 	const argument = flags.words.join(' ');
 	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
-		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat);
+		if (flags.choosesConversation)
+			throw new UsageError(`-r needs an id when there is no terminal to choose in.${listOf(assistant)}`);
+		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat, flags.resume);
 	}
 	const {openChat} = await import('../ui/open.tsx');
 	return openChat(assistant, argument);

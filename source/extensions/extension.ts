@@ -3,9 +3,16 @@ import type {Claim} from '../permissions/trust.ts';
 import type {Events} from '../protocol/events.ts';
 import type {Settings} from '../settings/settings.ts';
 import type {ToolRegistry} from '../toolkit/registry.ts';
+import type {Workspace} from '../workspace/workspace.ts';
 
 /** What an extension may add to. */
-export type Host = {settings: Settings; events: Events; registry: ToolRegistry; permissions: Permissions};
+export type Host = {
+	settings: Settings;
+	events: Events;
+	registry: ToolRegistry;
+	permissions: Permissions;
+	workspace: Workspace;
+};
 
 /** Something found in the user's or the project's files. Finding it runs nothing; `activate` may. */
 export type Extension = {

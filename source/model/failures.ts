@@ -4,11 +4,13 @@ import {oneLine} from '../protocol/text.ts';
 import type {Endpoint} from './endpoint.ts';
 
 /** `passing` is worth a retry. The others that are not `final` each have their own cure. */
-export type FailureKind = 'passing' | 'final';
+export type FailureKind = 'passing' | 'overflow' | 'no_tools' | 'final';
 
 export class ModelError extends Error {
 	readonly kind: FailureKind;
 	retryAfterMs?: number;
+	/** For an overflow: the window, if the server named it. */
+	window?: number;
 
 	constructor(kind: FailureKind, message: string) {
 		super(message);
@@ -74,6 +76,11 @@ export function serverFailure(
 			`${host} redirects to ${headers?.get('location')}; if you trust that address, give it as --base-url.`,
 		);
 	}
+	const window = /maximum context length is (\d+)/.exec(raw)?.[1];
+	if (window)
+		return Object.assign(new ModelError('overflow', `The conversation does not fit (${cause}).`), {
+			window: Number(window),
+		});
 	const passing = ([408, 409, 429].includes(code) || code >= 500) && !hopeless.test(raw);
 	const error = new ModelError(passing ? 'passing' : 'final', `${host} answered with an error (${cause}).`);
 	error.retryAfterMs = retryDelay(headers, raw);

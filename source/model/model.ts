@@ -1,6 +1,15 @@
-import type {Call, Message, ToolSpec, Usage} from '../protocol/messages.ts';
+import type {Call, JsonSchema, Message, ToolSpec, Usage} from '../protocol/messages.ts';
 
-export type ModelRequest = {system: string; messages: readonly Message[]; tools: ToolSpec[]; signal: AbortSignal};
+export type ModelRequest = {
+	system: string;
+	messages: readonly Message[];
+	tools: ToolSpec[];
+	signal: AbortSignal;
+	/** A cap on the answer, in tokens. */
+	maxOutput?: number;
+	/** Constrains the answer's text to JSON of this shape. Only for a model whose facts say `constrains`. */
+	schema?: JsonSchema;
+};
 
 export type Delta = {type: 'text' | 'reasoning'; text: string};
 
@@ -9,13 +18,26 @@ export type Reply = {
 	calls: Call[];
 	/** It stopped at the output limit. */
 	cutOff: boolean;
+	/** With `cost`, where the price is known. */
 	usage?: Usage;
 	replay?: unknown;
 };
 
+/** What is known of a model. An absent field is unknown. */
+export type ModelFacts = {
+	/** The window really in use, in tokens. */
+	window?: number;
+	/** False when the server would refuse or silently drop a `tools` field. */
+	nativeTools?: boolean;
+	/** The server can hold an answer to a JSON schema. */
+	constrains?: boolean;
+};
+
 export type Model = {
-	/** The provider or address, and the model's id. */
-	name: string;
+	/** The provider or address, and the model's id. It is final once `facts` has resolved. */
+	readonly name: string;
+	/** Learned once, and always the same object, so that what a failure teaches can be written to it. */
+	facts(signal: AbortSignal): Promise<ModelFacts>;
 	/** One attempt. Rejects with a `ModelError`, or with the signal's reason. */
 	stream(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply>;
 };

@@ -1,4 +1,4 @@
-import type {AnswerMessage, Call, Display, ResultMessage, Usage, UserMessage} from './messages.ts';
+import type {AnswerMessage, Call, CommandRun, Display, Message, ResultMessage, Usage, UserMessage} from './messages.ts';
 
 export type Outcome = 'done' | 'failed' | 'limit' | 'interrupted';
 
@@ -13,9 +13,12 @@ export type ApprovalRequest = {
 
 export type Approval = {choice: 'once' | 'always'} | {choice: 'no'; reason?: string};
 
+/** The files that a turn changed, and the commands that ran from the last change on. */
+export type Receipt = {files: string[]; commands: CommandRun[]; checks: CommandRun[]};
+
 /** Everything that happens in a conversation. Events are plain JSON. */
 export type ChatEvent =
-	| {type: 'turn_start'}
+	| {type: 'turn_start'; id: string}
 	| {type: 'user'; message: UserMessage}
 	| {type: 'request'}
 	| {type: 'text'; text: string}
@@ -30,7 +33,14 @@ export type ChatEvent =
 	| {type: 'approval'; request: ApprovalRequest}
 	| {type: 'approval_end'; callId: string}
 	| {type: 'tool_result'; message: ResultMessage}
+	/** A download, say. `total` is in the same unit as `done`. */
+	| {type: 'progress'; label: string; done: number; total: number}
 	| {type: 'notice'; level: 'info' | 'warning'; text: string}
+	/** The transcript was replaced by these messages, to fit the window. */
+	| {type: 'compacted'; messages: Message[]}
+	/** That turn, and all after it, left the conversation. */
+	| {type: 'rewound'; turnId: string}
+	| ({type: 'receipt'} & Receipt)
 	| {type: 'turn_end'; outcome: Outcome; error?: string};
 
 export type Listener = (event: ChatEvent) => void;
@@ -51,8 +61,4 @@ export class Events {
 	warn = (text: string): void => this.emit({type: 'notice', level: 'warning', text});
 
 	inform = (text: string): void => this.emit({type: 'notice', level: 'info', text});
-
-	clear(): void {
-		this.#listeners.clear();
-	}
 }

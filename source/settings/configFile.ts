@@ -2,6 +2,7 @@ import {readFileSync, statSync} from 'node:fs';
 import {type ParseError, parse, printParseErrorCode} from 'jsonc-parser';
 import type * as z from 'zod/mini';
 import {messageOf, UsageError, unlessMissing} from '../protocol/errors.ts';
+import {isRecord} from '../protocol/json.ts';
 import {megabytes} from '../protocol/text.ts';
 import {validate} from '../protocol/validate.ts';
 
@@ -33,4 +34,10 @@ export function readConfig<Schema extends z.core.$ZodType>(file: string, schema:
 	} catch (error) {
 		throw new UsageError(`Cannot use ${file} (${messageOf(error)}); fix or remove it.`);
 	}
+}
+
+/** Whatever can be made of a file, however broken. */
+export function salvageConfig(file: string): Record<string, unknown> {
+	const value: unknown = parse(readConfigText(file) ?? '');
+	return isRecord(value) ? value : {};
 }

@@ -18,10 +18,13 @@ export const settingsFile = z.strictObject({
 	model: text,
 	baseUrl: text,
 	apiKey: text,
+	/** Saved keys, by provider. */
+	keys: z.optional(z.record(z.string(), z.string())),
 	mode: choice(modes),
 	toolCalls: choice(callFormats),
-	contextWindow: z.optional(z.int().check(z.gte(1024))),
-	maxSteps: z.optional(z.int().check(z.gte(1))),
+	contextWindow: z.optional(z.int('must be a whole number').check(z.gte(1024, 'must be at least 1024'))),
+	maxSteps: z.optional(z.int('must be a whole number').check(z.gte(1, 'must be at least 1'))),
+	check: text,
 	permissions: z.optional(z.strictObject({allow: ruleList, ask: ruleList, deny: ruleList})),
 });
 

@@ -14,11 +14,15 @@ export type Settings = {
 	model?: string;
 	baseUrl?: string;
 	apiKey?: string;
+	keys: Record<string, string>;
 	mode: Mode;
 	toolCalls: CallFormat;
 	contextWindow?: number;
 	maxSteps: number;
 	rules: RuleLists;
+	check?: string;
+	/** What flags or the environment set, which a project's settings cannot change. */
+	explicit: string[];
 	/** Accept the project's own set-up without asking. */
 	trust: boolean;
 };
@@ -47,10 +51,15 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		baseUrl,
 		// A saved key belongs to the address saved beside it.
 		apiKey: overrides.apiKey ?? (baseUrl === user.baseUrl ? user.apiKey : undefined),
+		keys: {...user.keys, ...overrides.keys},
 		mode: first('mode') ?? (holdsHome ? 'ask' : 'edit'),
 		toolCalls: first('toolCalls') ?? 'auto',
 		contextWindow: first('contextWindow'),
 		maxSteps: first('maxSteps') ?? 100,
+		check: first('check'),
+		explicit: Object.keys(settingsFile.shape).filter(key =>
+			layers.slice(0, 2).some(layer => layer[key as keyof SettingsFile] !== undefined),
+		),
 		trust: overrides.trust ?? false,
 		rules: {allow: rules('allow'), ask: rules('ask'), deny: rules('deny')},
 	};

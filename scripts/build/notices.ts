@@ -1,0 +1,21 @@
+import path from 'node:path';
+import type {Metafile} from 'esbuild';
+import fs from 'fs-extra';
+
+/** The licence of every package that went into a bundle, and of `others` whose files are copied. */
+export function noticesFor(metafile: Metafile, others: string[]): string {
+	const folders = new Set(
+		[...Object.keys(metafile.inputs), ...others].flatMap(
+			file => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
+		),
+	);
+	const notices = [...folders].sort().map(folder => {
+		const {name, version, license} = fs.readJsonSync(path.join(folder, 'package.json'));
+		const files = fs.readdirSync(folder).filter(file => /^(licen[cs]e|notice)/i.test(file));
+		return [
+			`${name} ${version} (${license})`,
+			...files.map(file => fs.readFileSync(path.join(folder, file), 'utf8').trim()),
+		].join('\n\n');
+	});
+	return `${['Inkling bundles the following software.', ...notices].join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
+}

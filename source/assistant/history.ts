@@ -1,0 +1,79 @@
+import type {Chat} from '../chat/chat.ts';
+import type {ChatEvent} from '../protocol/events.ts';
+import {count} from '../protocol/text.ts';
+import {Conversation} from '../store/conversation.ts';
+import {conversationsFolder} from '../store/format.ts';
+import {findConversation, type SavedConversation, savedConversations} from '../store/list.ts';
+import {transcriptOf} from '../store/transcript.ts';
+import {overviewOf} from '../workspace/overview.ts';
+import type {Workspace} from '../workspace/workspace.ts';
+
+/** Saves a chat as it goes, and puts it back to an earlier or a saved state. */
+export class History {
+	readonly #chat: Chat;
+	readonly #workspace: Workspace;
+	readonly #folder: string;
+	#conversation?: Conversation;
+
+	constructor(chat: Chat, workspace: Workspace, dataFolder: string) {
+		this.#chat = chat;
+		this.#workspace = workspace;
+		this.#folder = conversationsFolder(dataFolder, workspace.project);
+		chat.events.subscribe(event => {
+			const warning = event.type === 'notice' ? undefined : this.conversation.save(event);
+			if (warning) chat.events.warn(warning);
+		});
+	}
+
+	get conversation(): Conversation {
+		const {project} = this.#workspace;
+		this.#conversation ??= Conversation.start(this.#folder, project, overviewOf(project));
+		return this.#conversation;
+	}
+
+	list(): Iterable<SavedConversation> {
+		return savedConversations(this.#folder, this.#workspace.project);
+	}
+
+	/** Goes on with a saved conversation, the latest unless an id is given. Returns its events, for showing. */
+	resume(id?: string): ChatEvent[] {
+		const {conversation, events, damaged} = Conversation.open(
+			this.#folder,
+			findConversation(this.#folder, this.#workspace.project, id),
+		);
+		this.#switchTo(conversation, events);
+		if (damaged > 0)
+			this.#chat.events.inform(`Passed over ${count(damaged, 'unfinished line')} in the saved conversation.`);
+		return events;
+	}
+
+	/** Starts a new conversation. The old one stays saved. */
+	clear(): void {
+		this.#switchTo(undefined, []);
+	}
+
+	/** The turns so far, oldest first. */
+	turns(): Array<{id: string; prompt: string}> {
+		const turns: Array<{id: string; prompt: string}> = [];
+		for (const event of this.conversation.events()) {
+			const last = turns.at(-1);
+			if (event.type === 'turn_start') turns.push({id: event.id, prompt: ''});
+			if (event.type === 'user' && last) last.prompt ||= event.message.text;
+		}
+		return turns.filter(turn => turn.prompt);
+	}
+
+	/** Forgets that turn and all after it. Files are not touched. */
+	rewind(turnId: string): void {
+		this.#chat.events.emit({type: 'rewound', turnId});
+		this.#switchTo(this.conversation, this.conversation.events());
+	}
+
+	#switchTo(conversation: Conversation | undefined, events: ChatEvent[]): void {
+		this.#chat.restore(transcriptOf(events));
+		// From all results, so that a compaction does not make a stale file look unread.
+		this.#workspace.sightings.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
+		this.#conversation?.close();
+		this.#conversation = conversation;
+	}
+}

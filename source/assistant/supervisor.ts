@@ -1,0 +1,51 @@
+import type {Supervisor} from '../chat/chat.ts';
+import type {Host} from '../extensions/extension.ts';
+import type {Prompt} from '../protocol/messages.ts';
+import {oneLine} from '../protocol/text.ts';
+import type {Executor} from '../toolkit/executor.ts';
+import {runOwnCommand} from './ownCommand.ts';
+import {Ledger} from './receipt.ts';
+
+const checkRetries = 3;
+
+type Parts = Host & {executor: Executor; ready(): Promise<void>};
+
+/** Surrounds each turn with its checkpoint, its check and its receipt. */
+export class TurnSupervisor implements Supervisor {
+	readonly #parts: Parts;
+	#ledger = new Ledger();
+
+	constructor(parts: Parts) {
+		this.#parts = parts;
+		parts.events.subscribe(event => this.#ledger.record(event));
+	}
+
+	async begin(id: string, prompt: Prompt): Promise<void> {
+		this.#ledger = new Ledger();
+		await this.#parts.ready();
+		this.#parts.workspace.checkpoints.beginTurn({id, label: oneLine(prompt.text, 80)});
+	}
+
+	async admit(prompt: Prompt): Promise<Prompt> {
+		return prompt;
+	}
+
+	async review(signal: AbortSignal): Promise<string | undefined> {
+		const {settings, permissions} = this.#parts;
+		const command = settings.check;
+		if (!command || !this.#ledger.hasChanges) return undefined;
+		const confined = permissions.mode !== 'full' && !(await permissions.sandbox.problem());
+		const result = await runOwnCommand(this.#parts, {command, title: `Check ${oneLine(command)}`, confined, signal});
+		signal.throwIfAborted();
+		const runs = this.#ledger.checks.push(result.ran ?? {command, exitCode: null});
+		if (result.status === 'done') return undefined;
+		if (runs > checkRetries)
+			throw new Error(`The check still fails after ${checkRetries} tries to fix it: ${oneLine(command)}`);
+		return `The check \`${command}\` failed, so the task is not done. Fix the cause.\n${result.text}`;
+	}
+
+	async end(): Promise<void> {
+		const receipt = this.#ledger.receipt(await this.#parts.workspace.checkpoints.endTurn());
+		if (receipt) this.#parts.events.emit({type: 'receipt', ...receipt});
+	}
+}

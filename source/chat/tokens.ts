@@ -1,0 +1,46 @@
+import {fullText, type Message, type ToolSpec} from '../protocol/messages.ts';
+
+const imageTokens = 1500;
+const framingTokens = 6;
+
+/** No tokenizer is at hand, so this errs high: a server may cut a prompt that is too long without a word. */
+export function estimateTokens(text: string): number {
+	let tokens = 0;
+	for (let index = 0; index < text.length; index++) {
+		const code = text.charCodeAt(index);
+		if (code >= 0x61 && code <= 0x7a) tokens += 0.24;
+		else if (code === 0x20) tokens += 0.12;
+		else if ((code >= 0x30 && code <= 0x39) || code > 0x7f) tokens += 1;
+		else tokens += 0.6;
+	}
+	return Math.ceil(tokens);
+}
+
+const estimates = new WeakMap<Message | ToolSpec, number>();
+
+function textOf(item: Message | ToolSpec): string {
+	if (!('role' in item)) return JSON.stringify([item.name, item.description, item.parameters]);
+	if (item.role === 'user') return fullText(item);
+	if (item.role === 'tool') return item.text;
+	return [item.text, item.replay ? item.reasoning : '', ...item.calls.map(call => call.name + call.arguments)].join('');
+}
+
+export function tokensOf(items: ReadonlyArray<Message | ToolSpec>): number {
+	let total = 0;
+	for (const item of items) {
+		const images = 'images' in item ? (item.images?.length ?? 0) : 0;
+		const tokens = estimates.get(item) ?? estimateTokens(textOf(item)) + framingTokens + images * imageTokens;
+		estimates.set(item, tokens);
+		total += tokens;
+	}
+	return total;
+}
+
+/** Shortens `text`, by way of `shorten`, until it is estimated to fit. */
+export function fitTokens(text: string, tokens: number, shorten: (text: string, length: number) => string): string {
+	let fitted = text;
+	for (let length = text.length; length > 0 && estimateTokens(fitted) > tokens; fitted = shorten(text, length)) {
+		length = Math.floor(Math.min(length, fitted.length) * 0.95 * Math.max(0, tokens / estimateTokens(fitted)));
+	}
+	return fitted;
+}
