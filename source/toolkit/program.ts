@@ -1,26 +1,71 @@
-import {OutputBuffer, type Program, runProcess} from '../workspace/process.ts';
+import {stripVTControlCharacters} from 'node:util';
+import {tail} from '../protocol/text.ts';
+import {OutputBuffer, type ProcessEnd, type ProcessOptions, type Program, runProcess} from '../workspace/process.ts';
+import {programEnvironment} from './programEnvironment.ts';
 import type {ToolContext} from './tool.ts';
 
-export type ProgramOptions = {env?: Record<string, string>; input?: string};
+export type ProgramOptions = {env?: Record<string, string>; input?: string; timeoutSeconds?: number};
 
-export type ProgramResult = {exitCode: number | null; output: string};
+/** `isCut`: the middle of the output was left out. */
+export type ProgramResult = ProcessEnd & {output: string; isCut: boolean};
 
-/** How a tool that declares a `run` effect starts a program: in the project, with its output shown and bounded. */
+const progressEveryMs = 50;
+const progressLimit = 4000;
+
+/** Left free in a result, for what is said about how the program ended. */
+export const roomForNotes = (limit: number) => Math.min(500, Math.floor(limit / 2));
+
+/** Passes on only the latest output, a few times a second, so that a flood costs the screen little. */
+function throttled(progress: ToolContext['progress']) {
+	let waiting = '';
+	let timer: NodeJS.Timeout | undefined;
+	const flush = () => {
+		clearTimeout(timer);
+		timer = undefined;
+		if (waiting) progress(stripVTControlCharacters(waiting));
+		waiting = '';
+	};
+	const add = (text: string) => {
+		waiting = tail(text.length < progressLimit ? waiting + text : text, progressLimit);
+		timer ??= setTimeout(flush, progressEveryMs);
+	};
+	return {add, flush};
+}
+
+/** Runs a program in the project, confined if the call must be, and hands on all its output with secrets masked. */
+export async function streamProgram(
+	program: Program,
+	{env, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
+	{workspace, signal}: Pick<ToolContext, 'workspace' | 'signal' | 'sandbox'>,
+	onOutput: (text: string) => void,
+): Promise<ProcessEnd> {
+	const masks = {stdout: workspace.secrets.stream(), stderr: workspace.secrets.stream()};
+	const end = await runProcess(program, {
+		...options,
+		cwd: workspace.project,
+		env: {...programEnvironment(workspace.env), PWD: workspace.project, ...env},
+		signal,
+		onOutput: (text, stream) => onOutput(masks[stream].write(text)),
+	});
+	onOutput(masks.stdout.end() + masks.stderr.end());
+	return end;
+}
+
+/**
+ * How a tool that declares a `run` effect starts a program: in the project, with its output shown and bounded.
+ * After a time-out or an interruption it still resolves, with the output so far.
+ */
 export async function runProgram(
 	program: Program,
-	{env, input}: ProgramOptions,
+	options: ProgramOptions,
 	context: ToolContext,
 ): Promise<ProgramResult> {
-	const output = new OutputBuffer(context.limit - 100);
-	const {exitCode} = await runProcess(program, {
-		cwd: context.workspace.project,
-		env: {...process.env, ...env},
-		input,
-		signal: context.signal,
-		onOutput(text) {
-			output.add(text);
-			context.progress(text);
-		},
+	const output = new OutputBuffer(context.limit - roomForNotes(context.limit));
+	const shown = throttled(context.progress);
+	const end = await streamProgram(program, options, context, text => {
+		output.add(text);
+		shown.add(text);
 	});
-	return {exitCode, output: String(output)};
+	shown.flush();
+	return {...end, output: stripVTControlCharacters(String(output)), isCut: output.isCut};
 }

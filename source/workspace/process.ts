@@ -1,4 +1,12 @@
+import {once} from 'node:events';
+import {accessSync, constants, realpathSync, statSync} from 'node:fs';
+import type {Socket} from 'node:net';
+import path from 'node:path';
+import {codeOf, messageOf} from '../protocol/errors.ts';
+import {isWithin} from '../protocol/paths.ts';
 import {clip, tail} from '../protocol/text.ts';
+import {clearAtExit, watchForDeath} from './exitCleanup.ts';
+import {Session} from './session.ts';
 
 export type Program = {file: string; args: string[]};
 
@@ -9,11 +17,13 @@ export type ProcessOptions = {
 	input?: string;
 	signal?: AbortSignal;
 	timeoutSeconds?: number;
+	/** It does not keep this process alive. */
+	background?: boolean;
 	onOutput(text: string, stream: 'stdout' | 'stderr'): void;
 };
 
-/** `exitCode` is `null` when the process was stopped. */
-export type ProcessEnd = {exitCode: number | null; timedOut: boolean};
+/** `exitCode` is `null` when the process was stopped. `leftovers`: it left processes running, which were ended. */
+export type ProcessEnd = {exitCode: number | null; timedOut: boolean; leftovers: boolean};
 
 /** Keeps the start and the end of any amount of output, in bounded memory. */
 export class OutputBuffer {
@@ -35,63 +45,89 @@ export class OutputBuffer {
 		this.#end = kept;
 	}
 
+	get isCut(): boolean {
+		return this.#dropped > 0 || this.#start.length + this.#end.length > this.#limit;
+	}
+
 	toString(): string {
 		return clip(this.#start + this.#end, this.#limit, this.#dropped);
 	}
 }
 
-const drainMs = 50;
-const groups = new Set<number>();
+/** Looks a program up on `searchPath`, passing over whatever the project could have put there. */
+export function findOutsideProject(name: string, searchPath: string | undefined, project: string): string | undefined {
+	for (const folder of (searchPath ?? '').split(path.delimiter).filter(path.isAbsolute)) {
+		try {
+			const file = realpathSync.native(path.join(folder, name));
+			accessSync(file, constants.X_OK);
+			const steps = [folder, realpathSync.native(folder), file];
+			if (statSync(file).isFile() && !steps.some(step => isWithin(project, step))) return file;
+		} catch {
+			// Not in this folder.
+		}
+	}
+	return undefined;
+}
 
-function killGroup(pid: number): void {
-	groups.delete(pid);
+/** How long stragglers, such as the `tee` of `> >(tee log)`, get to finish by themselves. */
+const drainMs = 150;
+
+async function start({file, args}: Program, {cwd, env, input}: ProcessOptions) {
+	const {spawn} = process.getBuiltinModule('node:child_process');
+	watchForDeath();
 	try {
-		process.kill(-pid, 'SIGKILL');
-	} catch {
-		// It has already gone.
+		const stdin = input === undefined ? 'ignore' : 'pipe';
+		const child = spawn(file, args, {cwd, env, detached: true, stdio: [stdin, 'pipe', 'pipe']});
+		if (child.pid === undefined) throw (await once(child, 'error'))[0];
+		return {child, session: new Session(child.pid), forget: clearAtExit({session: child.pid})};
+	} catch (error) {
+		const cause = codeOf(error) === 'E2BIG' ? 'the command is too long. Put it in a file.' : messageOf(error);
+		throw new Error(`Cannot run ${file}: ${cause}`);
 	}
 }
 
-process.on('exit', () => groups.forEach(killGroup));
+/** Runs a program in a session of its own, with no terminal, and ends that session when the program exits. */
+export async function runProcess(program: Program, options: ProcessOptions): Promise<ProcessEnd> {
+	const {input, signal, timeoutSeconds, background, onOutput} = options;
+	signal?.throwIfAborted();
+	const {child, session, forget} = await start(program, options);
+	const pipes = [child.stdout, child.stderr] as Socket[];
+	child.stdin?.on('error', () => {}).end(input);
+	for (const stream of ['stdout', 'stderr'] as const)
+		child[stream]?.setEncoding('utf8').on('data', text => onOutput(text, stream));
+	if (background) for (const handle of [child, ...pipes]) handle.unref();
 
-/** Runs a program in a process group of its own, with no terminal, and ends that group when the program exits. */
-export function runProcess({file, args}: Program, options: ProcessOptions): Promise<ProcessEnd> {
-	const {cwd, env, input, signal, timeoutSeconds, onOutput} = options;
-	return new Promise((resolve, reject) => {
-		signal?.throwIfAborted();
-		const {spawn} = process.getBuiltinModule('node:child_process');
-		const child = spawn(file, args, {
-			cwd,
-			env,
-			detached: true,
-			stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
+	let timedOut = false;
+	let ending: Promise<void> | undefined;
+	const stop = () => {
+		ending ??= session.end();
+	};
+	const expire = () => {
+		timedOut = true;
+		stop();
+	};
+	const timer = timeoutSeconds ? setTimeout(expire, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1)).unref() : undefined;
+	signal?.addEventListener('abort', stop);
+	if (signal?.aborted) stop();
+	const closed = once(child, 'close');
+	const [exitCode] = await once(child, 'exit');
+	clearTimeout(timer);
+	signal?.removeEventListener('abort', stop);
+	const wasStopped = ending !== undefined;
+
+	const drained = () =>
+		new Promise(resolve => {
+			// The further turn of the event loop reads what is waiting, should this process have been held up.
+			const giveUp = setTimeout(() => setImmediate(resolve), drainMs);
+			void closed.then(() => resolve(clearTimeout(giveUp)));
 		});
-		child.on('error', error => reject(new Error(`Cannot run ${file}: ${error.message}`)));
-		const {pid} = child;
-		if (pid === undefined) return;
-		groups.add(pid);
-		let timedOut = false;
-		const stop = () => killGroup(pid);
-		const timer =
-			timeoutSeconds &&
-			setTimeout(() => {
-				timedOut = true;
-				stop();
-			}, timeoutSeconds * 1000);
-		signal?.addEventListener('abort', stop);
-		child.stdin?.on('error', () => {}).end(input);
-		for (const stream of ['stdout', 'stderr'] as const)
-			child[stream]?.setEncoding('utf8').on('data', text => onOutput(text, stream));
-		child.on('exit', () => {
-			clearTimeout(timer);
-			signal?.removeEventListener('abort', stop);
-			stop();
-			// A child that left the group may hold the pipes open for ever.
-			const giveUp = setTimeout(() => [child.stdout, child.stderr].map(stream => stream?.destroy()), drainMs);
-			child.on('close', exitCode => {
-				clearTimeout(giveUp);
-				resolve({exitCode, timedOut});
-			});
-		});
-	});
+	await drained();
+	const leftovers = !wasStopped && !(await session.endsWithin(drainMs));
+	if (leftovers) stop();
+	await ending;
+	if (ending) await drained();
+	// A daemon that left the session may hold the pipes open for ever.
+	for (const pipe of pipes) pipe.destroy();
+	forget();
+	return {exitCode: wasStopped ? null : exitCode, timedOut, leftovers};
 }

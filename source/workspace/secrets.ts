@@ -1,15 +1,110 @@
+import {readFileSync, statSync} from 'node:fs';
+import {parseEnv} from 'node:util';
+import {secretParts} from './secretValues.ts';
+import {Survey} from './survey.ts';
+import {parseTextFile, plainText} from './textFile.ts';
+
+const envName = /^\.env($|\.)|\.env$/i;
+const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
+const sizeLimit = 2 ** 20;
+const folderLimit = 300;
+const surveyEveryMs = 1000;
+
+/** Masks text that comes in pieces. `write` holds back an ending that may turn out to start a secret. */
+export type MaskStream = {write(text: string): string; end(): string};
+
 /** Keeps the secrets in a project's `.env` files out of tool output. */
 export class Secrets {
-	readonly project: string;
+	readonly #survey: Survey;
+	/** A value stays here after it leaves its file, which may only have been moved. */
+	readonly #masks = new Map<string, string>();
+	readonly #versions = new Map<string, string>();
+	#pattern?: RegExp;
+	#files: string[] = [];
+	#surveyedAt = 0;
 
 	constructor(project: string) {
-		this.project = project;
+		this.#survey = new Survey(project, ({name}) => envName.test(name) && !sampleName.test(name));
 	}
 
 	mask(text: string): string {
-		return text;
+		this.#refresh();
+		return this.#replace(text);
+	}
+
+	stream(): MaskStream {
+		this.#refresh();
+		let held = '';
+		return {
+			write: piece => {
+				const text = held + piece;
+				const cut = this.#safeLength(text);
+				held = text.slice(cut);
+				return this.#replace(text.slice(0, cut));
+			},
+			end: () => this.#replace(held),
+		};
 	}
 
 	/** Throws if `text`, which is about to be written or run, holds a mask that `existing` does not. */
-	assertNoMask(_text: string, _existing = ''): void {}
+	assertNoMask(text: string, existing = ''): void {
+		if (!text.includes('[masked:')) return;
+		this.#refresh();
+		for (const mask of this.#masks.values()) {
+			if (!text.includes(mask) || existing.includes(mask)) continue;
+			throw new Error(
+				`${mask} stands for a secret that you were not shown, and is not its value. Leave that text as it is, or refer to the variable by name.`,
+			);
+		}
+	}
+
+	#replace(text: string): string {
+		return this.#pattern ? text.replace(this.#pattern, value => this.#masks.get(value) ?? '') : text;
+	}
+
+	/** How much of `text` can be masked without seeing what follows. */
+	#safeLength(text: string): number {
+		if (!this.#pattern) return text.length;
+		let cut = text.length;
+		for (const value of this.#masks.keys()) {
+			let start = text.indexOf(value.charAt(0), text.length - value.length + 1);
+			while (start !== -1 && !value.startsWith(text.slice(start))) start = text.indexOf(value.charAt(0), start + 1);
+			if (start !== -1) cut = Math.min(cut, start);
+		}
+		if (cut === text.length) return cut;
+		for (const {index, 0: value} of text.matchAll(this.#pattern))
+			if (index < cut && cut < index + value.length) return index;
+		return cut;
+	}
+
+	#refresh(): void {
+		if (Date.now() - this.#surveyedAt > surveyEveryMs) {
+			this.#files = this.#survey.find(folderLimit);
+			this.#surveyedAt = Date.now();
+		}
+		const known = this.#masks.size;
+		for (const file of new Set([...this.#survey.find(1), ...this.#files])) this.#learn(file);
+		if (this.#masks.size === known) return;
+		const longestFirst = [...this.#masks.keys()].sort((one, other) => other.length - one.length);
+		this.#pattern = new RegExp(longestFirst.map(value => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
+	}
+
+	#learn(file: string): void {
+		for (const [name, value = ''] of Object.entries(parseEnv(this.#readIfChanged(file))))
+			for (const part of secretParts(name, value))
+				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name}]`);
+	}
+
+	#readIfChanged(file: string): string {
+		try {
+			// Password managers serve `.env` as a named pipe, which reading would block on.
+			const stats = statSync(file);
+			const version = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+			if (!stats.isFile() || stats.size > sizeLimit || this.#versions.get(file) === version) return '';
+			this.#versions.set(file, version);
+			return plainText(parseTextFile(readFileSync(file), file));
+		} catch {
+			return '';
+		}
+	}
 }

@@ -1,0 +1,31 @@
+import type {ProgramResult} from '../source/toolkit/program.ts';
+import {type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
+
+const sandboxSigns =
+	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
+
+/** The output, then each note in brackets on a line of its own. */
+export function withNotes(output: string, notes: Array<string | false>, details: Partial<ToolOutput>): ToolOutput {
+	const text = [output.trimEnd(), ...notes.map(note => note && `[${note}]`)].filter(Boolean).join('\n');
+	return toolOutput({...details, text, display: {kind: 'output', text}});
+}
+
+export const cutNote = 'Output was cut. For the rest, filter it with grep, or send it to a file and read that.';
+
+/** How a command ended, and what the model can do about it. */
+export function endNotes(
+	{exitCode, timedOut, leftovers, output}: ProgramResult,
+	confined: boolean,
+): Array<string | false> {
+	const stopped = timedOut
+		? 'Timed out and was stopped. Raise timeout (seconds), or set background.'
+		: 'Stopped before it finished.';
+	return [
+		leftovers && 'It left processes running, which were ended. To keep one, set background and leave out the &.',
+		confined &&
+			exitCode !== 0 &&
+			sandboxSigns.test(output) &&
+			'It ran in a sandbox: no network, no secrets, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
+		exitCode === null ? stopped : `Exit code ${exitCode}`,
+	];
+}
