@@ -3,6 +3,7 @@ import {fileURLToPath} from 'node:url';
 
 /** Files that cannot be bundled, each with where it comes from. The build copies them to `dist/assets`. */
 export const assets = {
+	'importModule.cjs': '../extensions/importModule.cts',
 	'sqlite.cjs': 'node-sqlite3-wasm/dist/node-sqlite3-wasm.js',
 	// The driver looks for this name beside itself.
 	'node-sqlite3-wasm.wasm': 'node-sqlite3-wasm/dist/node-sqlite3-wasm.wasm',

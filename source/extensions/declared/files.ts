@@ -1,0 +1,57 @@
+import {readdirSync, readFileSync, realpathSync, statSync} from 'node:fs';
+import path from 'node:path';
+import {messageOf, unlessMissing} from '../../protocol/errors.ts';
+import {sha256} from '../../protocol/hash.ts';
+import {isWithin} from '../../protocol/paths.ts';
+import {megabytes} from '../../protocol/text.ts';
+import {labelOf} from '../../workspace/location.ts';
+import {Problem} from './problem.ts';
+
+export type Place = {root: string; isProject: boolean};
+
+export type FoundFile = {file: string; label: string};
+
+const entryLimit = 20_000;
+const byteLimit = 2 ** 28;
+
+/** Every file under a place's two folders, in a fixed order. */
+export function filesAt({root, isProject}: Place, project: string, report: (error: unknown) => void): FoundFile[] {
+	const found: FoundFile[] = [];
+	let [entries, bytes] = [0, 0];
+	const visit = (file: string, above: string[]) => {
+		const label = labelOf(project, file);
+		if (++entries > entryLimit || bytes > byteLimit) return;
+		try {
+			const real = above.length === 0 ? unlessMissing(() => realpathSync.native(file)) : realpathSync.native(file);
+			if (!real || above.includes(real)) return;
+			if (isProject && !isWithin(project, real)) throw new Error('it is a link that leads out of the project');
+			const stats = statSync(real);
+			if (stats.isFile()) {
+				bytes += stats.size;
+				found.push({file, label});
+			}
+			// The user's own files are not fingerprinted, so their installed packages need no listing.
+			if (stats.isDirectory() && (isProject || path.basename(file) !== 'node_modules'))
+				for (const name of readdirSync(real).sort()) visit(path.join(file, name), [...above, real]);
+		} catch (error) {
+			report(new Problem(label, undefined, messageOf(error)));
+		}
+	};
+	for (const name of ['tools', 'resources']) visit(path.join(root, name), []);
+	if (entries <= entryLimit && bytes <= byteLimit) return found;
+	const cause = `its tools and resources are over the limit of ${entryLimit} files or ${megabytes(byteLimit)}`;
+	report(new Problem(labelOf(project, root), undefined, cause));
+	return [];
+}
+
+export function fingerprintOf(files: FoundFile[]): string {
+	const hashOf = (file: string) => {
+		try {
+			return sha256(readFileSync(file));
+		} catch {
+			// What cannot be read cannot run, and counts as changed once it can.
+			return 'unreadable';
+		}
+	};
+	return sha256(JSON.stringify(files.map(({file, label}) => [label, hashOf(file)])));
+}

@@ -1,0 +1,45 @@
+import {readFileSync} from 'node:fs';
+import path from 'node:path';
+import {messageOf} from '../../protocol/errors.ts';
+import {count} from '../../protocol/text.ts';
+import type {Extension, Host} from '../extension.ts';
+import {type FoundFile, filesAt, fingerprintOf, type Place} from './files.ts';
+
+const isScript = ({file}: FoundFile) => /\.m?js$/i.test(file);
+const importsOurLibraries = ({file}: FoundFile) => /['"](inkling|zod)['"/]/.test(readFileSync(file, 'utf8'));
+
+/** Reads a place's `tools` and `resources` folders. Nothing in them runs before `activate`. */
+export async function extensionAt(place: Place, {settings, events, registry}: Host): Promise<Extension> {
+	const report = (error: unknown) => events.warn(`Skipped ${messageOf(error)}`);
+	const files = filesAt(place, settings.project, report);
+	const directlyIn = (name: string) =>
+		files.filter(
+			({file}) => path.dirname(file) === path.join(place.root, name) && !path.basename(file).startsWith('.'),
+		);
+	const modules = directlyIn('tools').filter(isScript);
+	const yaml = [...directlyIn('tools'), ...directlyIn('resources')].filter(({file}) => /\.ya?ml$/i.test(file));
+	const declared =
+		yaml.length > 0
+			? await (await import('./declarations.ts')).readDeclarations(yaml, {...place, settings}, report)
+			: [];
+	const summary = [...modules.map(({label}) => `module ${label}`), ...declared.flatMap(each => each.summary)];
+	const others = files.length - modules.length - yaml.length;
+	const needsTrust = place.isProject && summary.length > 0;
+	if (others > 0) summary.push(`and ${count(others, 'other file')} that these may use`);
+	return {
+		claim: needsTrust ? {summary, fingerprint: fingerprintOf(files)} : undefined,
+		async activate() {
+			for (const {tool, field} of declared) {
+				try {
+					registry.add(tool);
+				} catch (error) {
+					report(field.problem(messageOf(error)));
+				}
+			}
+			if (modules.length === 0) return;
+			const {lendLibraries, loadModule} = await import('../modules.ts');
+			if (files.filter(isScript).some(importsOurLibraries)) lendLibraries();
+			for (const module of modules) await loadModule(module, registry, report);
+		},
+	};
+}
