@@ -1,19 +1,15 @@
+import {keyVariables} from '../../settings/providers.ts';
 import type {Settings} from '../../settings/settings.ts';
 
 const secretName = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
 
-const providerName =
-	/^(INKLING|OPENAI|AZURE|ANTHROPIC|CLAUDE|GEMINI|GOOGLE|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|XAI|TOGETHER|FIREWORKS|CEREBRAS|COHERE|MOONSHOT|OLLAMA|LLAMA|LM|LMSTUDIO|VLLM|HF|AWS_BEARER)_/i;
-
-const isProviderKeyName = (name: string) => providerName.test(name) && secretName.test(name);
-
 /** Tells whether a variable is a model provider's key, or holds a copy of one. */
 export function providerKeyTest({env, apiKey}: Settings): (name: string, value?: string) => boolean {
-	const keys = [apiKey, ...Object.keys(env).flatMap(name => (isProviderKeyName(name) ? env[name] : []))]
+	const keys = [apiKey, ...keyVariables.map(name => env[name])]
 		.map(key => key?.trim() ?? '')
 		// Local servers are given stand-ins such as `x` or `ollama`, which occur in other values by chance.
 		.filter(key => key.length >= 8);
-	return (name, value) => isProviderKeyName(name) || keys.some(key => value?.includes(key));
+	return (name, value) => keyVariables.includes(name) || keys.some(key => value?.includes(key));
 }
 
 /** Blanks for all that a project's program must not inherit. It can ask by name for a secret of its own. */
