@@ -16,6 +16,7 @@ import {resultLimit} from '../toolkit/tool.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 import {extend} from './extend.ts';
 import {History} from './history.ts';
+import {builtInPrompts} from './prompts.ts';
 import {TurnSupervisor} from './supervisor.ts';
 
 /** A Chat and an executor, assembled from settings. */
@@ -23,6 +24,7 @@ export class Assistant {
 	readonly settings: Settings;
 	readonly events = new Events();
 	readonly registry = new ToolRegistry();
+	readonly prompts = builtInPrompts();
 	readonly permissions: Permissions;
 	readonly workspace: Workspace;
 	readonly executor: Executor;

@@ -19,7 +19,13 @@ export async function extend(host: Host): Promise<void> {
 		claims.length === 0 ||
 		(await (await import('../permissions/trust.ts')).isTrusted(claims, settings, permissions.approvals));
 	if (!trusted) {
-		const skipped = oneLine(claims.flatMap(claim => claim.summary).join('; '), 160);
+		const skipped = oneLine(
+			claims
+				.flatMap(claim => claim.summary)
+				.filter(line => !line.startsWith(' '))
+				.join('; '),
+			160,
+		);
 		events.warn(`Skipped this project's own set-up, which is not trusted (${skipped}). Pass --trust to use it.`);
 	}
 	for (const extension of found) {

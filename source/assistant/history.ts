@@ -1,15 +1,20 @@
 import type {Chat} from '../chat/chat.ts';
 import type {ChatEvent} from '../protocol/events.ts';
+import {addUsage, noUsage} from '../protocol/messages.ts';
 import {count} from '../protocol/text.ts';
 import {Conversation} from '../store/conversation.ts';
 import {conversationsFolder} from '../store/format.ts';
 import {findConversation, type SavedConversation, savedConversations} from '../store/list.ts';
+import {PromptHistory} from '../store/promptHistory.ts';
 import {transcriptOf} from '../store/transcript.ts';
 import {overviewOf} from '../workspace/overview.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 
 /** Saves a chat as it goes, and puts it back to an earlier or a saved state. */
 export class History {
+	readonly prompts: PromptHistory;
+	/** Of the whole conversation, subagents and summaries included. */
+	usage = noUsage;
 	readonly #chat: Chat;
 	readonly #workspace: Workspace;
 	readonly #folder: string;
@@ -19,7 +24,9 @@ export class History {
 		this.#chat = chat;
 		this.#workspace = workspace;
 		this.#folder = conversationsFolder(dataFolder, workspace.project);
+		this.prompts = new PromptHistory(this.#folder);
 		chat.events.subscribe(event => {
+			if (event.type === 'usage') this.usage = addUsage(this.usage, event.usage);
 			const warning = event.type === 'notice' ? undefined : this.conversation.save(event);
 			if (warning) chat.events.warn(warning);
 		});
@@ -58,7 +65,7 @@ export class History {
 		for (const event of this.conversation.events()) {
 			const last = turns.at(-1);
 			if (event.type === 'turn_start') turns.push({id: event.id, prompt: ''});
-			if (event.type === 'user' && last) last.prompt ||= event.message.text;
+			if (event.type === 'user' && last) last.prompt ||= event.message.typed ?? event.message.text;
 		}
 		return turns.filter(turn => turn.prompt);
 	}
@@ -73,6 +80,8 @@ export class History {
 		this.#chat.restore(transcriptOf(events));
 		// From all results, so that a compaction does not make a stale file look unread.
 		this.#workspace.sightings.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
+		if (conversation !== this.#conversation)
+			this.usage = events.reduce((sum, event) => (event.type === 'usage' ? addUsage(sum, event.usage) : sum), noUsage);
 		this.#conversation?.close();
 		this.#conversation = conversation;
 	}

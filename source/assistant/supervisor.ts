@@ -4,6 +4,7 @@ import type {Prompt} from '../protocol/messages.ts';
 import {oneLine} from '../protocol/text.ts';
 import type {Executor} from '../toolkit/executor.ts';
 import {runOwnCommand} from './ownCommand.ts';
+import {expandPrompt} from './prompts.ts';
 import {Ledger} from './receipt.ts';
 
 const checkRetries = 3;
@@ -26,8 +27,8 @@ export class TurnSupervisor implements Supervisor {
 		this.#parts.workspace.checkpoints.beginTurn({id, label: oneLine(prompt.text, 80)});
 	}
 
-	async admit(prompt: Prompt): Promise<Prompt> {
-		return prompt;
+	admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
+		return expandPrompt(prompt, this.#parts.prompts, signal);
 	}
 
 	async review(signal: AbortSignal): Promise<string | undefined> {

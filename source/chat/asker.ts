@@ -60,7 +60,7 @@ export class Asker {
 					signal,
 					emit,
 				});
-				if (response.usage) window.measured(this.messages, response.usage);
+				window.measured(this.messages, response.usage);
 				if (response.usage) emit({type: 'usage', usage: response.usage});
 				return response;
 			} catch (error) {

@@ -10,6 +10,8 @@ export class ContextWindow {
 	size?: number;
 	/** The system prompt and the tools. */
 	overhead = 0;
+	/** What the last request and its answer came to. */
+	lastUsed = 0;
 	/** By how much the server's last count exceeded our estimate. It is negative when we were too cautious. */
 	#correction = 0;
 
@@ -29,12 +31,13 @@ export class ContextWindow {
 	}
 
 	/** A count far below the estimate is not believed: it may leave out cached tokens, or ones the server cut. */
-	measured(messages: readonly Message[], {input}: Usage): void {
+	measured(messages: readonly Message[], {input = 0, output = 0}: Partial<Usage> = {}): void {
 		const estimate = this.overhead + tokensOf(messages);
 		this.#correction = input > estimate * 0.6 ? input - estimate : 0;
+		this.lastUsed = estimate + this.#correction + output;
 	}
 
 	forgetCounts(): void {
-		this.#correction = 0;
+		[this.#correction, this.lastUsed] = [0, 0];
 	}
 }

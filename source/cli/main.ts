@@ -28,7 +28,8 @@ async function run(): Promise<number> {
 		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat, flags.resume);
 	}
 	const {openChat} = await import('../ui/open.tsx');
-	return openChat(assistant, argument);
+	const resumed = flags.resume === undefined ? undefined : assistant.history.resume(flags.resume);
+	return openChat(assistant, {prompt: argument, resumed, choosesConversation: flags.choosesConversation});
 }
 
 function explain(error: unknown): number {

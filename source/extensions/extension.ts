@@ -12,6 +12,7 @@ export type Host = {
 	registry: ToolRegistry;
 	permissions: Permissions;
 	workspace: Workspace;
+	prompts: Map<string, PromptCommand>;
 };
 
 /** Something found in the user's or the project's files. Finding it runs nothing; `activate` may. */
@@ -23,3 +24,10 @@ export type Extension = {
 
 /** Looks for one kind of extension. It must cost next to nothing when there is none. */
 export type Finder = (host: Host) => Promise<Extension[]>;
+
+/** A slash command that stands for a prompt, in every front end. Its name is in lower case. */
+export type PromptCommand = {
+	name: string;
+	description: string;
+	expand(argument: string, signal: AbortSignal): Promise<string>;
+};

@@ -27,6 +27,8 @@ export type Prompt = {
 	/** Piped input, attached files and the like: sent with the text, but not the user's own words. */
 	context?: string;
 	images?: Image[];
+	/** The slash command that `text` stands for. */
+	typed?: string;
 };
 
 export type UserMessage = Prompt & {

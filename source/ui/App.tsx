@@ -1,64 +1,97 @@
-import chalk from 'chalk';
-import {Box, Text, useApp, useInput, useStdout, useWindowSize} from 'ink';
-import {useEffect, useRef, useState} from 'react';
+import {useApp, useIsScreenReaderEnabled, useStdout} from 'ink';
+import {useEffect, useReducer, useState} from 'react';
 import {useApproval, useChat, useEvents, useToolExecutor} from '../../hooks/index.ts';
 import type {Assistant} from '../assistant/assistant.ts';
-import {printable, tail} from '../protocol/text.ts';
-import {displayLines, resultLines} from './output/results.ts';
+import {Composer} from './composer/Composer.tsx';
+import {ApprovalQuestion, useWhenQuiet} from './dialogs/ApprovalQuestion.tsx';
+import {Dialog} from './dialogs/Dialog.tsx';
+import {useDialogs} from './dialogs/useDialogs.ts';
+import {SurroundingsContext} from './live/Panel.tsx';
+import {useActivity} from './live/useActivity.ts';
+import {useStatus} from './live/useStatus.ts';
+import {Screen} from './output/screen.ts';
+import {Transcript} from './output/transcript.ts';
+import {Session} from './session.ts';
+import {type Opening, start} from './start.ts';
+import {asRow, style} from './style.ts';
+import {useShortcuts} from './useShortcuts.ts';
 
-export function App({assistant, firstPrompt}: {assistant: Assistant; firstPrompt: string}) {
+const leastInputRows = 4;
+
+type Send = ReturnType<typeof useChat>['send'];
+
+/** The turn itself: one hook streams, the other runs the calls. It draws nothing, so its renders cost no frame. */
+function Turn({assistant, transcript, link}: {assistant: Assistant; transcript: Transcript; link: {send?: Send}}) {
 	const {answer, loading, send} = useChat(assistant);
 	useToolExecutor(answer, loading, assistant);
-	const approval = useApproval(assistant);
-	const {write} = useStdout();
+	useEffect(() => {
+		link.send = send;
+	}, [link, send]);
+	useEffect(() => {
+		if (loading) transcript.stream(answer);
+	}, [transcript, answer, loading]);
+	return null;
+}
+
+export type AppProps = {assistant: Assistant; opening: Opening; repaint?(): void};
+
+export function App({assistant, opening, repaint}: AppProps) {
+	const {stdout, write} = useStdout();
 	const {exit} = useApp();
-	const {columns} = useWindowSize();
-	const [draft, setDraft] = useState('');
-	const printed = useRef(0);
-	const print = (lines: string[]) => write(`${lines.join('\n')}\n`);
+	const isStill = useIsScreenReaderEnabled();
+	const [, redraw] = useReducer(frame => frame + 1, 0);
+	const [question, dialogs] = useDialogs();
+	const [link] = useState<{send?: Send}>({});
+	const [session] = useState(() => {
+		const screen = new Screen(stdout, write, !isStill);
+		return new Session({
+			assistant,
+			screen,
+			transcript: new Transcript(screen),
+			dialogs,
+			exit,
+			redraw,
+			send: async prompt => link.send?.(prompt),
+		});
+	});
+	const {screen, transcript} = session.parts;
 
 	useEvents(assistant, event => {
-		if (event.type === 'request' || event.type === 'restart') printed.current = 0;
-		if (event.type === 'user') print(['', chalk.bold(`› ${printable(event.message.text)}`), '']);
-		if (event.type === 'answer' && event.message.text) {
-			print([printable(event.message.text.slice(printed.current))]);
-			printed.current = Number.POSITIVE_INFINITY;
-		}
-		if (event.type === 'approval') print([printable(event.request.title), ...displayLines(event.request.preview)]);
-		if (event.type === 'notice') print([chalk.yellow(printable(event.text))]);
-		if (event.type === 'tool_result') print(resultLines(event.message));
-		if (event.type === 'turn_end' && event.outcome !== 'done')
-			print([chalk.red(printable(event.error ?? 'Interrupted.'))]);
+		transcript.show(event);
+		session.notice(event);
 	});
-
-	const finished = answer.lastIndexOf('\n') + 1;
-	useEffect(() => {
-		if (finished <= printed.current) return;
-		write(printable(answer.slice(printed.current, finished)));
-		printed.current = finished;
-	}, [answer, finished, write]);
+	const activity = useActivity(assistant, isStill);
+	const pending = useApproval(assistant);
+	const approval = useWhenQuiet(pending);
+	const hint = useShortcuts(session, !question && !approval);
 
 	useEffect(() => {
-		void assistant.ready();
-		if (firstPrompt) void send(firstPrompt);
-	}, [assistant, firstPrompt, send]);
+		const onResize = () => repaint && screen.afterResize(repaint);
+		// Ahead of Ink's own listener, which would draw the old frame at the new size.
+		stdout.prependListener('resize', onResize);
+		return () => void stdout.off('resize', onResize);
+	}, [stdout, screen, repaint]);
+	useEffect(() => void start(session, opening), [session, opening]);
 
-	useInput((input, key) => {
-		if (key.ctrl && input === 'c' && !assistant.chat.busy) return exit();
-		if (key.escape || (key.ctrl && input === 'c')) return assistant.chat.interrupt();
-		if (approval)
-			return void ((input === 'y' || input === 'n') && approval.answer({choice: input === 'y' ? 'once' : 'no'}));
-		if (key.backspace) return setDraft([...draft].slice(0, -1).join(''));
-		const text = draft + input.replace(/\r$/, '');
-		if (!input.endsWith('\r') || !text.trim() || assistant.chat.busy) return setDraft(key.ctrl ? draft : text);
-		setDraft('');
-		void send(text);
-	});
+	const status = useStatus(assistant, hint || (pending ? '' : activity.summary(isStill)), screen.columns);
+	const {live} = screen.budget;
+	const busyRows = [
+		...(pending ? [] : activity.rows(isStill, screen.columns)),
+		...session.queued.map(text => style.faint(`↳ ${asRow(text)}`)),
+	];
+	const shown = busyRows.slice(0, Math.max(0, live - leastInputRows - 3));
+	const above = [...(shown.length > 0 ? ['', ...shown] : []), ''].slice(live > 3 ? 0 : 1);
 
 	return (
-		<Box flexDirection="column">
-			{loading && <Text>{printable(tail(answer.slice(finished), columns * 2)) || chalk.dim('…')}</Text>}
-			<Text>{approval ? `Allow? ${printable(approval.reason)}. y/n` : `› ${printable(tail(draft, columns * 2))}`}</Text>
-		</Box>
+		<SurroundingsContext value={{screen, above, status, room: Math.max(1, live - above.length - 1)}}>
+			<Turn assistant={assistant} transcript={transcript} link={link} />
+			{question ? (
+				<Dialog key={question.id} {...question} />
+			) : approval ? (
+				<ApprovalQuestion approval={approval} dialogs={dialogs} interrupt={session.interrupt} />
+			) : (
+				<Composer state={session.composer} />
+			)}
+		</SurroundingsContext>
 	);
 }

@@ -1,14 +1,30 @@
+import {format} from 'node:util';
 import {render} from 'ink';
 import type {Assistant} from '../assistant/assistant.ts';
 import {App} from './App.tsx';
 import {layoutEngineReady} from './layoutEngine.ts';
+import {banner, type Opening} from './start.ts';
 
-export async function openChat(assistant: Assistant, firstPrompt: string): Promise<number> {
+export async function openChat(assistant: Assistant, opening: Opening): Promise<number> {
 	await layoutEngineReady;
 	process.once('SIGINT', () => process.exit(130));
-	const app = render(<App assistant={assistant} firstPrompt={firstPrompt} />, {
+	process.stdout.write(banner(assistant.settings.project, assistant.settings.folders.home));
+	// A tool's logging must go above the tail of the stream, which Ink's own patch knows nothing of.
+	for (const method of ['log', 'info', 'warn', 'error', 'debug'] as const)
+		console[method] = (...values) => assistant.events.inform(format(...values));
+
+	const tree = () => <App assistant={assistant} opening={opening} repaint={repaint} />;
+	function repaint() {
+		app.clear();
+		app.rerender(tree());
+	}
+	const app = render(tree(), {
 		exitOnCtrlC: false,
 		incrementalRendering: true,
+		patchConsole: false,
+		// Everything that changes often is batched before it gets to React, and a key must not wait for a frame.
+		maxFps: 0,
+		kittyKeyboard: {mode: 'auto'},
 		// Ink would otherwise stop drawing in a real terminal that has CI set.
 		interactive: true,
 	});

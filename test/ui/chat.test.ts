@@ -47,3 +47,74 @@ test.for(['Ctrl+C', 'SIGTERM', 'SIGINT'])('%s in mid-stream restores the termina
 	clearInterval(pressing);
 	expect(terminal.isRestored()).toBe(true);
 });
+
+test('keys typed just before an approval go to the draft, and r gives the model a reason', async context => {
+	const folder = await setUp([call('delete_file', {file: 'a.txt'}), 'Kept.'], {'a.txt': ''});
+	const terminal = openTerminal(context, folder);
+	await terminal.say('remove it');
+	const typing = setInterval(terminal.type, 40, 'y');
+	await terminal.sees(/\? Delete a\.txt.*yyyyyyyyyyyyyyyyyyyy/s);
+	clearInterval(typing);
+	await terminal.sees('Allow?');
+	terminal.type('r');
+	await terminal.sees('instead?');
+	terminal.type('keep it\r');
+	await terminal.sees(/Kept\..*› yyy/s);
+	expect([folder.exists('a.txt'), folder.server.lastMessage()]).toEqual([true, 'The user said no: keep it']);
+});
+
+test('a paste of any size is one message, and waits for Enter', async context => {
+	const folder = await setUp(['Got it.']);
+	const terminal = openTerminal(context, folder, {args: ['--context-window', '1000000']});
+	const lines = Array.from({length: 20_000}, (_, index) => `/line ${index} @a`);
+	await terminal.ready();
+	terminal.type(`\x1b[200~${lines.join('\r')}\r\x1b[201~`);
+	await terminal.sees('[pasted #1, 20000 lines]');
+	expect(folder.server.requests).toEqual([]);
+	terminal.type('\r');
+	await terminal.sees('Got it.');
+	expect(folder.server.requests.map(({body}) => body.messages.at(-1).content)).toEqual([lines.join('\n')]);
+});
+
+test('typing during a turn steers its next step', async context => {
+	let proceed;
+	const held = () =>
+		new Promise(resolve => {
+			proceed = () => resolve(call('read_file', {file: '.'}));
+		});
+	const folder = await setUp([held, 'Steered.']);
+	const terminal = openTerminal(context, folder, {args: ['go']});
+	await expect.poll(() => proceed).toBeDefined();
+	await terminal.say('turn left');
+	await terminal.sees('↳ turn left');
+	proceed();
+	await terminal.sees('Steered.');
+	expect(folder.server.lastMessage()).toBe('turn left');
+});
+
+test('! output reaches the model, and history, the editor and the picker work after a restart', async context => {
+	const folder = await setUp(['First answer.', 'Second answer.']);
+	const first = openTerminal(context, folder);
+	await first.say('!echo $((6 * 7))');
+	await first.sees('exit 0');
+	await first.say('an old prompt');
+	await first.sees('First answer.');
+	expect(JSON.stringify(folder.server.requests[0].body)).toContain('42');
+	first.type('\x04');
+	await first.exited;
+
+	const second = openTerminal(context, folder, {args: ['-r'], env: {EDITOR: 'sed -i s/old/edited/'}});
+	await second.sees('which conversation?');
+	second.type('\r');
+	await second.sees(/First answer\.\n\n›/);
+	second.type('\x12');
+	await second.sees('Earlier prompts');
+	second.type('old\r');
+	await second.sees(/› an old prompt\n {2}scripted/);
+	second.type('\x07');
+	await second.sees('› an edited prompt');
+	await sleep(200);
+	second.type('\r');
+	await second.sees('Second answer.');
+	expect(JSON.stringify(folder.server.requests[1].body)).toMatch(/First answer.*an edited prompt/);
+});

@@ -1,0 +1,37 @@
+import type {Assistant} from '../../assistant/assistant.ts';
+import type {ComposerState} from '../composer/composerState.ts';
+import type {Dialogs} from '../dialogs/useDialogs.ts';
+import type {Screen} from '../output/screen.ts';
+import type {Transcript} from '../output/transcript.ts';
+import {asRow, style, widthOf, wrap} from '../style.ts';
+
+export type CommandContext = {
+	assistant: Assistant;
+	transcript: Transcript;
+	screen: Screen;
+	dialogs: Dialogs;
+	composer: ComposerState;
+	signal: AbortSignal;
+	exit(): void;
+};
+
+export type Command = {
+	name: string;
+	description: string;
+	/** It may run in the middle of a turn. */
+	anyTime?: boolean;
+	/** `argument` is whatever follows the name. Throw to show an error. */
+	run(context: CommandContext, argument: string): unknown;
+};
+
+/** Prints terms beside their meanings. Both may be outside text. */
+export function printPairs({transcript, screen}: CommandContext, pairs: Array<[string, string]>): void {
+	const width = Math.min(screen.columns >> 1, Math.max(...pairs.map(([term]) => widthOf(asRow(term)))));
+	transcript.print(
+		pairs.flatMap(([term, meaning]) =>
+			wrap(asRow(meaning), screen.columns - width - 3).map(
+				(row, index) => `${index === 0 ? style.accent(asRow(term).padEnd(width)) : ' '.repeat(width)}  ${row}`,
+			),
+		),
+	);
+}

@@ -1,0 +1,97 @@
+import {tokensOf} from '../../chat/tokens.ts';
+import {count} from '../../protocol/text.ts';
+import {type Mode, modes} from '../../settings/schema.ts';
+import {dollars, tokens} from '../style.ts';
+import {type Command, printPairs} from './command.ts';
+
+const modeMeanings: Record<Mode, string> = {
+	plan: 'Reads only',
+	ask: 'Asks before every change',
+	edit: 'Edits files; asks before deleting, and before commands that change things',
+	auto: 'Also deletes, and runs commands in the sandbox',
+	full: 'Never asks, and has no sandbox',
+};
+
+export const mode: Command = {
+	name: 'mode',
+	description: 'Choose what may happen without asking',
+	anyTime: true,
+	async run({assistant, dialogs, transcript}, given) {
+		const name =
+			given.toLowerCase() ||
+			(
+				await dialogs.pick(
+					'Which mode?',
+					modes.map(label => ({label, detail: modeMeanings[label]})),
+				)
+			)?.label;
+		const chosen = modes.find(each => each === name);
+		if (name && !chosen) throw new Error(`The modes are ${modes.join(', ')}.`);
+		if (!chosen) return;
+		assistant.permissions.mode = chosen;
+		transcript.say(`Mode ${chosen}. ${modeMeanings[chosen]}.`);
+	},
+};
+
+export const context: Command = {
+	name: 'context',
+	description: 'Show what fills the context window',
+	anyTime: true,
+	run(ui) {
+		const {messages, window} = ui.assistant.chat;
+		const share = (role: string, noun: string) => {
+			const some = messages.filter(message => message.role === role);
+			return `about ${tokens(tokensOf(some))} in ${count(some.length, noun)}`;
+		};
+		printPairs(ui, [
+			['Window', window.size ? `${tokens(window.size)} tokens` : 'not known'],
+			['In use', `${tokens(window.used(messages))}; compacts at ${tokens(window.budget)}`],
+			['Instructions and tools', `about ${tokens(window.overhead)}`],
+			['Prompts', share('user', 'message')],
+			['Answers', share('assistant', 'message')],
+			['Tool results', share('tool', 'result')],
+		]);
+	},
+};
+
+export const cost: Command = {
+	name: 'cost',
+	description: 'Show tokens, cache hits and cost',
+	anyTime: true,
+	run(ui) {
+		const {input, cached, output, cost: spent} = ui.assistant.history.usage;
+		printPairs(ui, [
+			['Input', `${tokens(input)} tokens, ${Math.round((100 * cached) / (input || 1))}% from the cache`],
+			['Output', `${tokens(output)} tokens`],
+			['Cost', spent === undefined ? "the model's price is not known" : dollars(spent)],
+		]);
+	},
+};
+
+export const tools: Command = {
+	name: 'tools',
+	description: 'List the tools',
+	anyTime: true,
+	run: ui =>
+		printPairs(
+			ui,
+			ui.assistant.registry.definitions().map(tool => [tool.name, tool.description]),
+		),
+};
+
+export const permissions: Command = {
+	name: 'permissions',
+	description: 'Show the mode and the rules in force',
+	anyTime: true,
+	async run(ui) {
+		const {mode: current, rules, sandbox} = ui.assistant.permissions;
+		const problem = await sandbox.problem();
+		printPairs(ui, [
+			['Mode', `${current}. ${modeMeanings[current]}`],
+			['Sandbox', problem ? `None: ${problem}` : 'Works; used in auto mode, and for the check'],
+			...(['deny', 'ask', 'allow'] as const).flatMap(kind =>
+				rules[kind].map((rule): [string, string] => [kind, rule.text]),
+			),
+		]);
+	},
+};

@@ -1,0 +1,54 @@
+import {type Key, useInput, usePaste} from 'ink';
+import {useRef} from 'react';
+
+/** A named key such as `ctrl+a`, `alt+enter` or `up`, or else `text` or `paste` with its text. */
+export type Stroke = {name: string; text: string};
+
+const namedKeys: Array<[keyof Key, string]> = [
+	['return', 'enter'],
+	['escape', 'escape'],
+	['tab', 'tab'],
+	['backspace', 'backspace'],
+	['delete', 'delete'],
+	['upArrow', 'up'],
+	['downArrow', 'down'],
+	['leftArrow', 'left'],
+	['rightArrow', 'right'],
+	['home', 'home'],
+	['end', 'end'],
+];
+
+const pasteGapMs = 30;
+
+const pasteOf = (text: string): Stroke => ({name: 'paste', text: text.replace(/\r\n?/g, '\n')});
+
+/** Keys typed faster than they are read arrive as one piece. */
+function splitTyping(input: string): Stroke[] {
+	return (input.match(/\p{Cc}|\P{Cc}+/gu) ?? []).map(text => {
+		if (text.charCodeAt(0) >= 0x20) return {name: 'text', text};
+		return {
+			name: {'\r': 'enter', '\t': 'tab'}[text] ?? `ctrl+${String.fromCharCode(text.charCodeAt(0) + 0x60)}`,
+			text: '',
+		};
+	});
+}
+
+function strokesOf(input: string, key: Key): Stroke[] {
+	const named = namedKeys.find(([flag]) => key[flag])?.[1];
+	if (named === 'escape') return Array(key.meta ? 2 : 1).fill({name: named, text: ''});
+	if (!named && !key.ctrl && !key.meta) return splitTyping(input);
+	const modifiers = [key.ctrl && 'ctrl+', key.meta && 'alt+', named && key.shift && 'shift+'];
+	return [{name: modifiers.filter(Boolean).join('') + (named ?? input.toLowerCase()), text: ''}];
+}
+
+export function useKeys(onStroke: (stroke: Stroke) => void): void {
+	const pastedAt = useRef(0);
+	usePaste(text => onStroke(pasteOf(text)));
+	useInput((input, key) => {
+		if (key.eventType === 'release') return;
+		// A terminal that does not mark pastes sends several lines at once, in as many pieces as it likes.
+		const isPaste = /[\r\n]./s.test(input) || (Date.now() - pastedAt.current < pasteGapMs && !key.ctrl && input !== '');
+		if (isPaste) pastedAt.current = Date.now();
+		for (const stroke of isPaste ? [pasteOf(input)] : strokesOf(input, key)) onStroke(stroke);
+	});
+}

@@ -1,0 +1,52 @@
+import {useEffect, useState} from 'react';
+import type {OpenApproval} from '../../../hooks/index.ts';
+import {useKeys} from '../composer/keys.ts';
+import {Panel, useSurroundings} from '../live/Panel.tsx';
+import {asRow, style, wrap} from '../style.ts';
+import type {Dialogs} from './useDialogs.ts';
+
+const quietMs = 500;
+
+/** An approval takes the keyboard only after a pause in typing, so that a key meant for the composer cannot answer it. */
+export function useWhenQuiet(approval: OpenApproval | undefined): OpenApproval | undefined {
+	const [armed, setArmed] = useState<OpenApproval>();
+	const [keys, setKeys] = useState(0);
+	const isWaiting = approval !== undefined && armed !== approval;
+	useKeys(() => isWaiting && setKeys(count => count + 1));
+	// biome-ignore lint/correctness/useExhaustiveDependencies: each key starts the wait again
+	useEffect(() => {
+		const timer = isWaiting ? setTimeout(setArmed, quietMs, approval) : undefined;
+		return () => clearTimeout(timer);
+	}, [approval, isWaiting, keys]);
+	return isWaiting ? undefined : approval;
+}
+
+type Props = {approval: OpenApproval; dialogs: Dialogs; interrupt(): void};
+
+export function ApprovalQuestion({approval, dialogs, interrupt}: Props) {
+	const {screen, room} = useSurroundings();
+	const {reason, rules, answer} = approval;
+
+	useKeys(({name, text}) => {
+		const key = name === 'text' ? text.toLowerCase() : name;
+		if (key === 'y') answer({choice: 'once'});
+		if (key === 'a' && rules.length > 0) answer({choice: 'always'});
+		if (key === 'r')
+			void dialogs
+				.askText('What should the model do instead?')
+				.then(why => why !== undefined && answer({choice: 'no', reason: why}));
+		if (key === 'escape' || key === 'ctrl+c') interrupt();
+		if (key === 'n' || key === 'escape' || key === 'ctrl+c') answer({choice: 'no'});
+	});
+
+	const option = (key: string, meaning: string) => `${style.accent(key)} ${meaning}`;
+	const options = [
+		`  ${[option('y', 'yes'), option('n', 'no'), option('r', 'no, and say why')].join('   ')}`,
+		...(rules.length > 0 ? [`  ${option('a', `always allow ${asRow(rules.join(', '))}`)}`] : []),
+	];
+	const question = wrap(`${style.strong('Allow?')} ${style.faint(`(${asRow(reason)})`)}`, screen.columns - 1).slice(
+		0,
+		Math.max(1, room - options.length),
+	);
+	return <Panel rows={[...question, ...options]} cursor={{x: 0, y: question.length}} />;
+}

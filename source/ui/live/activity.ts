@@ -1,0 +1,113 @@
+import type {ChatEvent} from '../../protocol/events.ts';
+import {tail} from '../../protocol/text.ts';
+import {asRow, duration, style} from '../style.ts';
+
+type Running = {title: string; started: number; output: string};
+
+const outputRows = 4;
+const keptOutput = 2000;
+
+/** A terminal program redraws a line with a carriage return, so only the last version is worth showing. */
+const lastLines = (text: string, most: number) =>
+	text
+		.split(/[\r\n]+/)
+		.filter(line => line.trim())
+		.slice(-most);
+
+/** What is going on right now. */
+export class Activity {
+	/** When the turn began, while there is one. */
+	started?: number;
+	readonly #calls = new Map<string, Running>();
+	#phase = '';
+	#reasoning = '';
+	#retry?: {reason: string; at: number};
+	#progress?: {label: string; done: number; total: number};
+
+	get isIdle(): boolean {
+		return this.started === undefined && this.#calls.size === 0 && !this.#progress;
+	}
+
+	/** Returns how soon the change should be drawn, if there is one to draw. */
+	record(event: ChatEvent): 'now' | 'soon' | undefined {
+		switch (event.type) {
+			case 'turn_start':
+				this.started = Date.now();
+				return this.#enter('Working');
+			case 'request':
+				return this.#enter('Working');
+			case 'text':
+				return this.#phase === 'Writing' ? undefined : this.#enter('Writing');
+			case 'reasoning':
+				if (this.#phase !== 'Thinking') this.#enter('Thinking');
+				this.#reasoning = tail(this.#reasoning + event.text, keptOutput);
+				return 'soon';
+			case 'retry':
+				this.#enter('Waiting');
+				this.#retry = {reason: event.reason, at: Date.now() + event.delayMs};
+				return 'now';
+			case 'progress':
+				this.#progress = event.done < event.total ? event : undefined;
+				return 'soon';
+			case 'tool_call':
+				this.#enter('Working');
+				this.#calls.set(event.call.id, {title: event.title, started: Date.now(), output: ''});
+				return 'soon';
+			case 'approval_end':
+			case 'tool_output': {
+				const call = this.#calls.get(event.callId);
+				if (call && event.type === 'approval_end') call.started = Date.now();
+				if (call && event.type === 'tool_output') call.output = tail(call.output + event.text, keptOutput);
+				return 'soon';
+			}
+			case 'tool_result':
+				this.#calls.delete(event.message.callId);
+				return 'now';
+			case 'turn_end':
+				[this.started, this.#progress] = [undefined, undefined];
+				return this.#enter('');
+			default:
+				return undefined;
+		}
+	}
+
+	/** A few words for the status line. `isStill` leaves out whatever ticks, for a screen reader. */
+	summary(isStill: boolean): string {
+		if (this.started === undefined) return '';
+		return isStill ? this.#phase : `${this.#phase} ${duration(Date.now() - this.started)}`;
+	}
+
+	rows(isStill: boolean, columns: number): string[] {
+		const now = Date.now();
+		const rows = [...this.#calls.values()].flatMap(({title, started, output}) => {
+			const elapsed = isStill ? '' : style.faint(`  ${duration(now - started)}`);
+			const recent = isStill ? [] : lastLines(output, Math.ceil(outputRows / this.#calls.size));
+			return [
+				`${style.accent('●')} ${asRow(title).slice(0, Math.max(10, columns - 12))}${elapsed}`,
+				...recent.map(line => style.faint(`  ${asRow(line)}`)),
+			];
+		});
+		if (this.#reasoning && !isStill)
+			rows.push(style.faint(asRow(tail(lastLines(this.#reasoning, 1).join(''), columns - 2))));
+		if (this.#retry) {
+			const left = this.#retry.at - now;
+			rows.push(
+				style.notable(
+					`${left > 0 ? `Trying again in ${Math.ceil(left / 1000)}s` : 'Trying again'}: ${asRow(this.#retry.reason)}`,
+				),
+			);
+		}
+		if (this.#progress) {
+			const share = this.#progress.done / this.#progress.total;
+			const bar =
+				style.accent('━'.repeat(Math.round(share * 20))) + style.faint('─'.repeat(20 - Math.round(share * 20)));
+			rows.push(`${isStill ? '' : `${bar} ${Math.floor(share * 100)}% `}${asRow(this.#progress.label)}`);
+		}
+		return rows;
+	}
+
+	#enter(phase: string): 'now' {
+		[this.#phase, this.#reasoning, this.#retry] = [phase, '', undefined];
+		return 'now';
+	}
+}

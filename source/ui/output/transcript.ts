@@ -1,0 +1,145 @@
+import {receiptLines} from '../../protocol/describe.ts';
+import type {ChatEvent} from '../../protocol/events.ts';
+import type {Display} from '../../protocol/messages.ts';
+import {count, head, printable} from '../../protocol/text.ts';
+import {MarkdownStream} from '../markdown/stream.ts';
+import {asRow, style, wrap} from '../style.ts';
+import {resultRows, wholeDisplay} from './results.ts';
+import type {Screen} from './screen.ts';
+
+const promptRows = 10;
+const replayedEvents = 60;
+
+/** Turns what happens in a conversation into finished rows on the screen. It keeps none of them. */
+export class Transcript {
+	readonly #screen: Screen;
+	readonly #previewed = new Set<string>();
+	#answer?: {markdown: MarkdownStream; length: number; hasBegun: boolean};
+	#reasoning = '';
+	#wasOneLineResult = false;
+	#lastOutput?: Display;
+
+	constructor(screen: Screen) {
+		this.#screen = screen;
+	}
+
+	/** Prints rows that are already safe and styled, as a block of their own. */
+	print(rows: string[], isResult = false): void {
+		const isOneLineResult = isResult && rows.length === 1;
+		this.#screen.print(isResult && this.#wasOneLineResult ? rows : ['', ...rows]);
+		this.#wasOneLineResult = isOneLineResult;
+	}
+
+	/** Prints outside text. */
+	say(text: string, paint: (text: string) => string = style.faint): void {
+		this.print(
+			printable(text)
+				.split('\n')
+				.flatMap(line => wrap(paint(line), this.#screen.columns)),
+		);
+	}
+
+	/** Takes the answer so far, of which the start has been seen before. */
+	stream(answer: string): void {
+		const open = this.#answer;
+		if (!open || answer.length <= open.length) return;
+		this.#foldReasoning();
+		const rows = open.markdown.push(answer.slice(open.length));
+		open.length = answer.length;
+		this.#printAnswer(rows, open.markdown.preview());
+	}
+
+	showLastOutput(): void {
+		if (this.#lastOutput) this.print(wholeDisplay(this.#lastOutput));
+	}
+
+	replay(events: ChatEvent[]): void {
+		const earlier = events.slice(0, -replayedEvents).filter(event => event.type === 'user' || event.type === 'answer');
+		if (earlier.length > 0) this.say(`${count(earlier.length, 'earlier message')} not shown; /export writes them all.`);
+		for (const event of events.slice(-replayedEvents)) {
+			if (event.type === 'answer') this.show({type: 'request'});
+			this.show(event);
+		}
+	}
+
+	show(event: ChatEvent): void {
+		switch (event.type) {
+			case 'user':
+				if (!event.message.automatic) this.showPrompt(event.message.typed ?? event.message.text);
+				break;
+			case 'restart':
+			case 'request':
+				if (this.#endAnswer()) this.say('The answer starts over.');
+				this.#answer = {markdown: new MarkdownStream(() => this.#screen.columns), length: 0, hasBegun: false};
+				break;
+			case 'reasoning':
+				this.#reasoning += event.text;
+				break;
+			case 'answer':
+				this.stream(event.message.text);
+				this.#endAnswer();
+				break;
+			case 'approval':
+				this.#previewed.add(event.request.callId);
+				this.print([
+					`${style.notable('?')} ${style.strong(asRow(event.request.title))}`,
+					...wholeDisplay(event.request.preview),
+				]);
+				break;
+			case 'tool_result': {
+				const {callId, display, text} = event.message;
+				this.#lastOutput = display && display.kind !== 'summary' ? display : {kind: 'output', text};
+				this.print(resultRows(event.message, this.#screen.columns, this.#previewed.delete(callId)), true);
+				break;
+			}
+			case 'notice':
+				this.say(event.text, event.level === 'warning' ? style.notable : style.faint);
+				break;
+			case 'receipt':
+				this.say(receiptLines(event).join('\n'));
+				break;
+			case 'turn_end':
+				this.#endAnswer();
+				if (event.outcome !== 'done') this.say(event.error ?? 'Interrupted.', event.error ? style.bad : style.faint);
+		}
+	}
+
+	showPrompt(text: string): void {
+		const lines = text.split('\n');
+		const rows = lines
+			.slice(0, promptRows)
+			.flatMap(line => wrap(printable(head(line, 2000)), this.#screen.columns - 2));
+		const shown = rows
+			.slice(0, promptRows)
+			.map((row, index) => `${index === 0 ? style.accent('›') : ' '} ${style.strong(row)}`);
+		const isCut = rows.length > promptRows || lines.length > promptRows;
+		this.print(isCut ? [...shown, style.faint(`  … ${count(lines.length, 'line')} in all`)] : shown);
+	}
+
+	#printAnswer(rows: string[], tail: string[]): void {
+		if (!this.#answer) return;
+		const gap = !this.#answer.hasBegun && rows.length + tail.length > 0 ? [''] : [];
+		this.#answer.hasBegun ||= gap.length > 0;
+		if (gap.length > 0) this.#wasOneLineResult = false;
+		this.#screen.print([...gap, ...rows], tail);
+	}
+
+	/** Returns whether any of it had been shown. */
+	#endAnswer(): boolean {
+		this.#foldReasoning();
+		this.#printAnswer(this.#answer?.markdown.end() ?? [], []);
+		const hadBegun = this.#answer?.hasBegun ?? false;
+		this.#answer = undefined;
+		return hadBegun;
+	}
+
+	#foldReasoning(): void {
+		if (!this.#reasoning || this.#answer?.hasBegun) return;
+		this.#lastOutput = {kind: 'output', text: this.#reasoning.trim()};
+		this.print(
+			[style.faint(`Thought in ${count(this.#reasoning.trim().split(/\s+/).length, 'word')} (ctrl+o shows them)`)],
+			true,
+		);
+		this.#reasoning = '';
+	}
+}

@@ -1,0 +1,61 @@
+import chalk from 'chalk';
+import stringWidth from 'string-width';
+import wrapAnsi from 'wrap-ansi';
+import {head, printable} from '../protocol/text.ts';
+
+if (process.env.NO_COLOR) chalk.level = 0;
+
+export const hasColour = () => chalk.level > 0;
+
+/** Only the terminal's own palette, and none of its pale colours, so that text reads on light and dark alike. */
+export const style = {
+	accent: chalk.cyan,
+	good: chalk.green,
+	bad: chalk.red,
+	notable: chalk.magenta,
+	faint: chalk.dim,
+	strong: chalk.bold,
+	slanted: chalk.italic,
+	struck: chalk.strikethrough,
+	underlined: chalk.underline,
+	marked: chalk.inverse,
+};
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes take no room
+const colourCode = /\x1b\[[\d;]*m/g;
+// ASCII, Latin letters, and the marks that Inkling draws with: one cell each, with no need to find graphemes.
+const narrow = /^[ -~\xa1-\xac\xae-\u017f\u2013-\u2027\u2039\u203a\u2190-\u2193\u2500-\u257f●✗❯↳]*$/;
+
+export function widthOf(text: string): number {
+	const plain = text.replace(colourCode, '');
+	return narrow.test(plain) ? plain.length : stringWidth(plain);
+}
+
+/** Breaks styled text into rows. Unless `hard`, a word longer than a row is left to the terminal, so it copies whole. */
+export function wrap(text: string, columns: number, hard = false): string[] {
+	if (widthOf(text) <= columns) return [text];
+	return wrapAnsi(text, Math.max(1, columns), hard ? {hard, wordWrap: false, trim: false} : {}).split('\n');
+}
+
+/** Styled text cut to one row. */
+export function cutToRow(text: string, columns: number): string {
+	return widthOf(text) <= columns ? text : `${wrap(text, columns - 1, true)[0]}…`;
+}
+
+/** Outside text, made safe for one row of the live area. */
+export function asRow(text: string): string {
+	return printable(head(text, 500)).replace(/[\t\n]/g, ' ');
+}
+
+export function duration(milliseconds: number): string {
+	const seconds = Math.round(milliseconds / 1000);
+	return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+export function tokens(amount: number): string {
+	return amount < 1000 ? String(amount) : `${(amount / 1000).toFixed(amount < 100_000 ? 1 : 0)}k`;
+}
+
+export function dollars(amount: number): string {
+	return `$${amount.toFixed(amount < 0.1 ? 4 : 2)}`;
+}

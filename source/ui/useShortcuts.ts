@@ -1,0 +1,72 @@
+import {useApp} from 'ink';
+import {useEffect, useRef, useState} from 'react';
+import type {Mode} from '../settings/schema.ts';
+import {textColumns} from './composer/Composer.tsx';
+import {useKeys} from './composer/keys.ts';
+import type {Session} from './session.ts';
+
+const secondPressMs = 1500;
+
+// `full` is never reached by a slip of the finger.
+const nextMode: Record<Mode, Mode> = {plan: 'ask', ask: 'edit', edit: 'auto', auto: 'plan', full: 'plan'};
+
+/** The keys of the composer and those around it. Returns a hint while a second press is awaited. */
+export function useShortcuts(session: Session, isActive: boolean): string {
+	const {suspendTerminal} = useApp();
+	const [hint, setHint] = useState('');
+	const last = useRef({name: '', at: 0});
+	useEffect(() => {
+		const timer = hint ? setTimeout(setHint, secondPressMs, '') : undefined;
+		return () => clearTimeout(timer);
+	}, [hint]);
+
+	const {composer, parts} = session;
+	const {assistant, dialogs, transcript, screen, exit, redraw} = parts;
+	const shortcuts: Record<string, (isSecond: boolean) => unknown> = {
+		escape(isSecond) {
+			if (composer.menu?.items.length) return composer.closeMenu();
+			if (session.isBusy) return session.interrupt();
+			return isSecond ? session.enter('/rewind') : 'counts';
+		},
+		'ctrl+c'(isSecond) {
+			if (isSecond) return exit();
+			if (composer.draft.fullText.trim()) assistant.history.prompts.add(composer.draft.fullText);
+			if (composer.draft.buffer.text) composer.set('');
+			else session.interrupt();
+			setHint('ctrl+c again quits');
+			return 'counts';
+		},
+		'shift+tab'() {
+			assistant.permissions.mode = nextMode[assistant.permissions.mode];
+			redraw();
+		},
+		'ctrl+o': () => transcript.showLastOutput(),
+		async 'ctrl+r'() {
+			const chosen = await dialogs.pick(
+				'Earlier prompts',
+				assistant.history.prompts.list().map(label => ({label})),
+			);
+			if (chosen) composer.set(chosen.label);
+		},
+		'ctrl+g': () =>
+			session.run(async () => {
+				const {editExternally} = await import('./composer/editor.ts');
+				await suspendTerminal(async () =>
+					composer.set(editExternally(composer.draft.fullText, assistant.workspace.env)),
+				);
+			}),
+		'ctrl+z': () => suspendTerminal(async () => void process.kill(0, 'SIGTSTP')),
+	};
+
+	useKeys(stroke => {
+		if (!isActive) return;
+		const {name} = stroke;
+		const isSecond = last.current.name === name && Date.now() - last.current.at < secondPressMs;
+		const shortcut = shortcuts[name];
+		last.current = {name: shortcut?.(isSecond) === 'counts' ? name : '', at: Date.now()};
+		if (shortcut) return;
+		if (name === 'ctrl+d' && !composer.draft.buffer.text) exit();
+		else if (composer.press(stroke, textColumns(screen.columns))) session.submit();
+	});
+	return hint;
+}
