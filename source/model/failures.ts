@@ -11,6 +11,10 @@ export class ModelError extends Error {
 	retryAfterMs?: number;
 	/** For an overflow: the window, if the server named it. */
 	window?: number;
+	/** The HTTP status. An error inside a stream has none. */
+	status?: number;
+	/** The error's body, as JSON. */
+	body?: string;
 
 	constructor(kind: FailureKind, message: string) {
 		super(message);
@@ -40,9 +44,66 @@ function retryDelay(headers: Pick<Headers, 'get'> | undefined, body: string): nu
 	return delays.find(delay => delay > 0);
 }
 
-const hopeless = /insufficient_quota|PerDay|tokens per minute.*reduce your message|invalid_request_error/i;
+const hopeless = /insufficient_quota|PerDay|invalid_request_error|invalid_prompt|Jinja Exception/i;
+const rateLimit = /rate.?limit|tokens per min/i;
+
+const refusesTools =
+	/does not support tools|tool calling`? is not supported|support tool use|tool choice requires --enable|tools param requires|Unsupported param: tools|only supports single tool-calls|\b(tools|tool use|function calling)\W+(is |are )?(not |un)(supported|enabled)/i;
+
+const overflows =
+	/context_length_exceeded|exceed_context_size|request_too_large|maximum (context|prompt) length|(exceeds?|exceeded|(long|great)er than) (the )?(model's |available |max )?context|exceed the configured limit|(prompt|input) (is )?too long|input token count.*exceeds|reduce the length of the messages|context size has been exceeded|context length of only|exceeded model token limit|context window exceeds limit/i;
+
+const windowPatterns = [
+	/"n_ctx":(\d+)/,
+	/(?:maximum (?:context|prompt) length is|configured limit of|context length of only|model token limit:) (\d+)/,
+	/(?:tokens allowed|context size|context length) \((\d+)/,
+	/(\d+) maximum/,
+];
 
 export const hostOf = (endpoint: Endpoint) => new URL(endpoint.baseUrl).host;
+
+export function overflow(cause: string, window?: number): ModelError {
+	return Object.assign(new ModelError('overflow', `The conversation does not fit the model's window (${cause}).`), {
+		window,
+	});
+}
+
+function classify(endpoint: Endpoint, code: number, raw: string, cause: string, location?: string | null): ModelError {
+	const host = hostOf(endpoint);
+	const final = (message: string) => new ModelError('final', `${host} ${message}.`);
+	if (refusesTools.test(raw))
+		return new ModelError('no_tools', `${host} does not take tools for this model (${cause}).`);
+	if (
+		code === 401 ||
+		/API key not valid|valid API key|Incorrect API key/i.test(raw) ||
+		(code === 403 && !endpoint.key)
+	) {
+		return final(
+			`${endpoint.key ? 'refused the key' : 'needs a key'} (${cause}); set ${endpoint.keyVariable} to a valid one`,
+		);
+	}
+	if (code === 403) return final(`refused the request (${cause}); check ${endpoint.keyVariable} and what it may use`);
+	if (code === 402 || /insufficient_quota/.test(raw))
+		return final(`wants payment (${cause}); add credit, or choose another model`);
+	if (code === 404) {
+		const address = endpoint.providerId ? '' : ", and that --base-url ends in the API's path, often /v1";
+		return final(`has no such model or path (${cause}); check --model${address}`);
+	}
+	if (code >= 300 && code < 400)
+		return final(`redirects to ${location}; if you trust that address, give it as --base-url`);
+	const [, allowed, requested] = /Limit (\d+), Requested (\d+)/.exec(raw) ?? [];
+	if (Number(requested) > Number(allowed)) {
+		return final(
+			`allows fewer tokens a minute than this request has (${cause}); raise the limit, or give --context-window ${allowed}`,
+		);
+	}
+	if (code !== 429 && !rateLimit.test(raw) && (overflows.test(raw) || code === 413 || (code === 400 && !raw))) {
+		const window = windowPatterns.map(pattern => Number(pattern.exec(raw)?.[1])).find(size => size > 0);
+		return overflow(cause, window);
+	}
+	const passing = ([408, 409, 429].includes(code) || code >= 500) && !hopeless.test(raw);
+	return new ModelError(passing ? 'passing' : 'final', `${host} answered with an error (${cause}).`);
+}
 
 /** `status` is absent for an error that arrives inside a stream. */
 export function serverFailure(
@@ -51,40 +112,21 @@ export function serverFailure(
 	status?: number,
 	headers?: Pick<Headers, 'get'>,
 ): ModelError {
-	const raw = JSON.stringify(body) ?? '';
-	const sentence = oneLine(
-		describe(body).replace(/<[^>]*>/g, tag => (/^\s*</.test(String(body)) ? ' ' : tag)),
-		400,
+	const raw = body ? JSON.stringify(body) : '';
+	const isPage = typeof body === 'string' && /^\s*</.test(body);
+	const sentence = isPage ? body.replace(/(<[^<>]*>\s*)+/g, ' ') : describe(body);
+	const said = oneLine(endpoint.key ? sentence.replaceAll(endpoint.key, '[key]') : sentence, 400).replace(/\.$/, '');
+	const cause = [status && `HTTP ${status}`, said].filter(Boolean).join(': ');
+	const code = status ?? Number(/"(?:code|status_code)":"?([45]\d\d)\b/.exec(raw)?.[1] ?? 500);
+	const error = classify(endpoint, code, raw, cause, headers?.get('location'));
+	return Object.assign(error, {status, body: raw, retryAfterMs: retryDelay(headers, raw)});
+}
+
+export function declined(endpoint: Endpoint, reason: string): ModelError {
+	return new ModelError(
+		'final',
+		`${hostOf(endpoint)} stopped the answer (${reason}); reword the request, or choose another model.`,
 	);
-	const said = (endpoint.key ? sentence.replaceAll(endpoint.key, '[key]') : sentence).replace(/\.$/, '');
-	const cause = `${[status && `HTTP ${status}`, said].filter(Boolean).join(': ')}`;
-	const host = hostOf(endpoint);
-	const code = status ?? Number(/"code":(\d{3})\b/.exec(raw)?.[1] ?? 500);
-	if (code === 401 || code === 403) {
-		const problem = endpoint.key ? 'refused the key' : 'needs a key';
-		return new ModelError('final', `${host} ${problem} (${cause}); set ${endpoint.keyVariable} to a valid one.`);
-	}
-	if (code === 404) {
-		return new ModelError(
-			'final',
-			`${host} has no such model or path (${cause}); check --model, and that --base-url ends in the API's path, often /v1.`,
-		);
-	}
-	if (code >= 300 && code < 400) {
-		return new ModelError(
-			'final',
-			`${host} redirects to ${headers?.get('location')}; if you trust that address, give it as --base-url.`,
-		);
-	}
-	const window = /maximum context length is (\d+)/.exec(raw)?.[1];
-	if (window)
-		return Object.assign(new ModelError('overflow', `The conversation does not fit (${cause}).`), {
-			window: Number(window),
-		});
-	const passing = ([408, 409, 429].includes(code) || code >= 500) && !hopeless.test(raw);
-	const error = new ModelError(passing ? 'passing' : 'final', `${host} answered with an error (${cause}).`);
-	error.retryAfterMs = retryDelay(headers, raw);
-	return error;
 }
 
 const passingCodes = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EAI_AGAIN', 'ERR_STREAM_PREMATURE_CLOSE']);
@@ -96,7 +138,7 @@ export function connectionFailure(endpoint: Endpoint, error: unknown): ModelErro
 		return new ModelError('passing', `The connection to ${hostOf(endpoint)} broke (${cause}).`);
 	return new ModelError(
 		'final',
-		`Cannot reach ${hostOf(endpoint)} (${cause}); start the server, or check --base-url and your network.`,
+		`Cannot reach ${hostOf(endpoint)} (${cause}); start the server, or check its address and your network.`,
 	);
 }
 

@@ -6,6 +6,9 @@ export type Mode = (typeof modes)[number];
 export const callFormats = ['auto', 'native', 'text'] as const;
 export type CallFormat = (typeof callFormats)[number];
 
+export const wireFormats = ['chat', 'responses', 'messages'] as const;
+export type WireFormat = (typeof wireFormats)[number];
+
 const ruleList = z.optional(z.array(z.string()));
 const text = z.optional(z.string());
 
@@ -13,11 +16,28 @@ const text = z.optional(z.string());
 const choice = <const Values extends readonly [string, ...string[]]>(values: Values) =>
 	z.optional(z.pipe(z.string().check(z.trim(), z.toLowerCase()), z.enum(values)));
 
+const dollars = z.number().check(z.gte(0, 'must not be negative'));
+
+/** In US dollars for a million tokens. */
+const price = z.strictObject({
+	input: dollars,
+	output: dollars,
+	cached: z.optional(dollars),
+	cacheWrite: z.optional(dollars),
+});
+export type Price = z.infer<typeof price>;
+
 export const settingsFile = z.strictObject({
 	version: z.optional(z.literal(1, 'this Inkling reads version 1, so update Inkling')),
 	model: text,
 	baseUrl: text,
 	apiKey: text,
+	/** The format that `baseUrl` speaks. */
+	wire: choice(wireFormats),
+	/** Another address or format for a named provider. */
+	providers: z.optional(z.record(z.string(), z.strictObject({baseUrl: text, wire: choice(wireFormats)}))),
+	/** By model id. */
+	prices: z.optional(z.record(z.string(), price)),
 	/** Saved keys, by provider. */
 	keys: z.optional(z.record(z.string(), z.string())),
 	mode: choice(modes),

@@ -14,6 +14,9 @@ export type Settings = {
 	model?: string;
 	baseUrl?: string;
 	apiKey?: string;
+	wire?: SettingsFile['wire'];
+	providers?: SettingsFile['providers'];
+	prices?: SettingsFile['prices'];
 	keys: Record<string, string>;
 	mode: Mode;
 	toolCalls: CallFormat;
@@ -51,6 +54,9 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		baseUrl,
 		// A saved key belongs to the address saved beside it.
 		apiKey: overrides.apiKey ?? (baseUrl === user.baseUrl ? user.apiKey : undefined),
+		wire: overrides.wire ?? (baseUrl === user.baseUrl ? user.wire : undefined),
+		providers: {...user.providers, ...overrides.providers},
+		prices: {...user.prices, ...overrides.prices},
 		keys: {...user.keys, ...overrides.keys},
 		mode: first('mode') ?? (holdsHome ? 'ask' : 'edit'),
 		toolCalls: first('toolCalls') ?? 'auto',

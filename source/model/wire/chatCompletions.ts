@@ -1,38 +1,105 @@
-import {fullText, type Message, type Usage} from '../../protocol/messages.ts';
+import {newId, type Usage} from '../../protocol/messages.ts';
 import type {Endpoint} from '../endpoint.ts';
-import {endedEarly, serverFailure} from '../failures.ts';
+import {declined, endedEarly, ModelError, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {type CallFragment, CallFragments} from './callFragments.ts';
+import {type ChatReplay, chatRequest, validChatId} from './chatRequest.ts';
 import {readEvents} from './eventStream.ts';
-import {argumentsOf} from './history.ts';
 import {post} from './openaiClient.ts';
 
-type WireUsage = {prompt_tokens?: number; completion_tokens?: number; prompt_tokens_details?: {cached_tokens?: number}};
-type WireDelta = {content?: string | null; tool_calls?: CallFragment[]};
-type Chunk = {choices?: Array<{delta?: WireDelta; message?: WireDelta; finish_reason?: string}>; usage?: WireUsage};
+const reasoningFields = ['reasoning_content', 'reasoning', 'reasoning_text'] as const;
 
-function toWire(message: Message): object {
-	switch (message.role) {
-		case 'user':
-			return {role: 'user', content: fullText(message)};
-		case 'tool':
-			return {role: 'tool', tool_call_id: message.callId, content: message.text};
-		case 'assistant': {
-			const calls = message.calls.map(call => ({
-				id: call.id,
-				type: 'function',
-				function: {name: call.name, arguments: JSON.stringify(argumentsOf(call))},
-			}));
-			return {role: 'assistant', content: message.text, tool_calls: calls.length > 0 ? calls : undefined};
-		}
-	}
-}
+type WireUsage = {
+	prompt_tokens?: number;
+	completion_tokens?: number;
+	total_tokens?: number;
+	prompt_tokens_details?: {cached_tokens?: number; cache_write_tokens?: number};
+	prompt_cache_hit_tokens?: number;
+	num_cached_tokens?: number;
+	cost?: unknown;
+	/** xAI's, at ten billion to the dollar. */
+	cost_in_usd_ticks?: number;
+};
+type Part = {type?: string; text?: string; thinking?: Part[] | string};
+type Detail = {type?: string; index?: number; text?: string; summary?: string};
+type WireDelta = Partial<Record<(typeof reasoningFields)[number], unknown>> & {
+	content?: string | Part[] | null;
+	refusal?: string | null;
+	reasoning_details?: Detail[];
+	tool_calls?: CallFragment[];
+};
+type Choice = {delta?: WireDelta; message?: WireDelta; finish_reason?: string; usage?: WireUsage; error?: unknown};
+type Chunk = {choices?: Choice[]; usage?: WireUsage; x_groq?: {usage?: WireUsage; error?: unknown}};
 
 function usageOf(usage: WireUsage): Usage {
+	const {prompt_tokens: input = 0, prompt_tokens_details: details} = usage;
 	return {
-		input: usage.prompt_tokens ?? 0,
-		output: usage.completion_tokens ?? 0,
-		cached: usage.prompt_tokens_details?.cached_tokens ?? 0,
+		input,
+		// xAI counts reasoning only in the total.
+		output: Math.max(usage.completion_tokens ?? 0, (usage.total_tokens ?? 0) - input),
+		cached: details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.num_cached_tokens ?? 0,
+		cacheWritten: details?.cache_write_tokens || undefined,
+		cost: typeof usage.cost === 'number' ? usage.cost : usage.cost_in_usd_ticks && usage.cost_in_usd_ticks / 1e10,
+	};
+}
+
+function* deltasOf(content: WireDelta['content'], type: Delta['type'] = 'text'): Generator<Delta> {
+	if (Array.isArray(content)) {
+		for (const part of content) yield* part.thinking ? deltasOf(part.thinking, 'reasoning') : deltasOf(part.text, type);
+	} else if (content) yield {type, text: content};
+}
+
+/** A signature is valid only for its block's whole text, which comes in pieces before it. */
+function addDetail(details: Detail[], piece: Detail): void {
+	const open = details.findLast(({index, type}) => index === piece.index && type === piece.type);
+	if (!open || piece.type === 'reasoning.encrypted') {
+		details.push(piece);
+		return;
+	}
+	const {text, summary, ...rest} = piece;
+	if (text) open.text = (open.text ?? '') + text;
+	if (summary) open.summary = (open.summary ?? '') + summary;
+	Object.assign(open, Object.fromEntries(Object.entries(rest).filter(([, value]) => value)));
+}
+
+async function readAnswer(endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
+	const fragments = new CallFragments();
+	const details: Detail[] = [];
+	let field: string | undefined;
+	let finish = '';
+	let usage: WireUsage | undefined;
+	const body = await post(endpoint, '/chat/completions', chatRequest(endpoint, request), request.signal);
+	const finished = await readEvents(endpoint, body, (chunk: Chunk) => {
+		const choice = chunk.choices?.[0];
+		const error = chunk.x_groq?.error ?? choice?.error;
+		if (error) throw serverFailure(endpoint, error);
+		const delta = choice?.delta ?? choice?.message ?? {};
+		const thinking = reasoningFields.find(name => delta[name] && typeof delta[name] === 'string');
+		if (thinking) onDelta({type: 'reasoning', text: String(delta[thinking])});
+		for (const piece of deltasOf(delta.content || delta.refusal)) onDelta(piece);
+		for (const piece of delta.reasoning_details ?? []) addDetail(details, piece);
+		for (const fragment of delta.tool_calls ?? []) fragments.add(fragment);
+		field ??= thinking;
+		usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage ?? usage;
+		finish = choice?.finish_reason || finish;
+	});
+	if (!finished && !finish) throw endedEarly(endpoint);
+	if (finish === 'content_filter') throw declined(endpoint, 'its content filter');
+	if (/error|insufficient_system_resource/.test(finish))
+		throw serverFailure(endpoint, `the answer stopped with "${finish}"`);
+	const calls = fragments.finish();
+	const ownIds = calls.map(call => call.id).filter(id => !validChatId({}).test(id));
+	const replay: ChatReplay = {
+		field,
+		details: details.length > 0 ? details : undefined,
+		extras: calls.some(call => call.extra) ? calls.map(call => call.extra) : undefined,
+		ownIds: ownIds.length > 0 ? ownIds : undefined,
+	};
+	return {
+		calls,
+		cutOff: finish === 'length' || finish === 'model_length',
+		usage: usage && usageOf(usage),
+		replay: Object.values(replay).some(Boolean) ? replay : undefined,
 	};
 }
 
@@ -41,33 +108,14 @@ export async function streamChatCompletions(
 	request: ModelRequest,
 	onDelta: (delta: Delta) => void,
 ): Promise<Reply> {
-	const tools = request.tools.map(({name, description, parameters}) => ({
-		type: 'function',
-		function: {name, description, parameters},
-	}));
-	const body = {
-		model: endpoint.model,
-		messages: [{role: 'system', content: request.system}, ...request.messages.map(toWire)],
-		tools: tools.length > 0 ? tools : undefined,
-		stream: true,
-		stream_options: {include_usage: true},
-	};
-	const fragments = new CallFragments();
-	let finish: string | undefined;
-	let usage: Usage | undefined;
-	const finished = await readEvents(
-		endpoint,
-		await post(endpoint, '/chat/completions', body, request.signal),
-		(chunk: Chunk) => {
-			const choice = chunk.choices?.[0];
-			const delta = choice?.delta ?? choice?.message;
-			if (delta?.content) onDelta({type: 'text', text: delta.content});
-			for (const fragment of delta?.tool_calls ?? []) fragments.add(fragment);
-			if (chunk.usage) usage = usageOf(chunk.usage);
-			finish = choice?.finish_reason || finish;
-		},
-	);
-	if (!finished && !finish) throw endedEarly(endpoint);
-	if (finish === 'error') throw serverFailure(endpoint, `the answer stopped with "${finish}"`);
-	return {calls: fragments.finish(), cutOff: finish === 'length', usage};
+	try {
+		return await readAnswer(endpoint, request, onDelta);
+	} catch (error) {
+		// Groq checks calls itself, and fails the request over a bad one. The model can put it right.
+		if (!(error instanceof ModelError) || !error.body?.includes('"tool_use_failed"')) throw error;
+		const attempt = /"failed_generation":(".*)/s.exec(error.body)?.[1] ?? '';
+		const name = /(?:function=|name\W+)([\w-]{1,64})/.exec(attempt)?.[1] ?? 'unnamed';
+		const problem = `This call was not run: ${error.message} Call a listed tool again, with valid arguments.`;
+		return {calls: [{id: newId(), name, arguments: '{}', problem}], cutOff: false};
+	}
 }

@@ -1,0 +1,121 @@
+import {UsageError} from '../../protocol/errors.ts';
+import {providers} from '../../settings/providers.ts';
+import type {Settings} from '../../settings/settings.ts';
+import {addressEndpoint, type Endpoint, hasKey, NotConfigured, providerEndpoints} from '../endpoint.ts';
+import {hostOf, ModelError} from '../failures.ts';
+import {fetchListing, type Listed, listingOf} from './listing.ts';
+import {ifPossible} from './lookUp.ts';
+
+type Choice = {endpoint: Endpoint; listing?: Listed[]};
+
+const ids = Object.keys(providers);
+const isLocal = (id: string) => providers[id]?.local;
+
+function nothingFound(): NotConfigured {
+	const keys = ids.flatMap(id => (isLocal(id) ? [] : providers[id]?.keyVariable));
+	const servers = ids.filter(isLocal).map(id => providers[id]?.title);
+	return new NotConfigured(
+		`No model is set up; set a key (${keys.join(', ')}), start a server (${servers.join(', ')}), give --base-url, use -m local to run a model with no key, or run inkling in a terminal to be guided.`,
+	);
+}
+
+/** Anything may be listening on these ports, so they are asked without a key. */
+async function running(endpoints: Endpoint[], signal: AbortSignal): Promise<Required<Choice>[]> {
+	const answers = endpoints.map(async endpoint => {
+		const listing = await ifPossible(fetchListing({...endpoint, key: undefined}, signal, 1000), signal);
+		return listing ? [{endpoint, listing}] : [];
+	});
+	return (await Promise.all(answers)).flat();
+}
+
+async function named(id: string, model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
+	const endpoints = providerEndpoints(id, settings);
+	const [{endpoint, listing} = {endpoint: endpoints[0]} as Choice] =
+		endpoints.length > 1 ? await running(endpoints, signal) : [];
+	return {endpoint: {...endpoint, model: model || endpoint.model}, listing};
+}
+
+async function localServer(model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
+	const servers = await running(
+		ids.filter(isLocal).flatMap(id => providerEndpoints(id, settings)),
+		signal,
+	);
+	const found =
+		servers.find(({listing}) => findListed(listing, model)) ?? servers.find(({listing}) => listing.length > 0);
+	if (!found) throw nothingFound();
+	const {endpoint, listing} = found;
+	const key = listing[0]?.server === endpoint.providerId ? endpoint.key : undefined;
+	return {endpoint: {...endpoint, model, key}, listing};
+}
+
+/** The provider for an id that names none: its owner, else one with a key that may serve it. */
+function providerFor(model: string, settings: Settings): string | undefined {
+	const keyed = ids.filter(id => !isLocal(id) && hasKey(id, settings));
+	if (!model) return keyed[0];
+	const owner = ids.find(id => providers[id]?.owns?.test(model));
+	if (owner && (isLocal(owner) || keyed.includes(owner))) return owner;
+	return keyed.find(id => !providers[id]?.owns) ?? owner ?? keyed.find(id => id === 'openai') ?? keyed[0];
+}
+
+async function locate(settings: Settings, signal: AbortSignal): Promise<Choice> {
+	const {baseUrl, model = '', apiKey} = settings;
+	if (baseUrl) return {endpoint: addressEndpoint(baseUrl, settings)};
+	// A key saved with no address is OpenAI's.
+	const all = apiKey ? {...settings, keys: {openai: apiKey, ...settings.keys}} : settings;
+	const [first = '', ...rest] = model.split('/');
+	if (ids.includes(first.toLowerCase())) return named(first.toLowerCase(), rest.join('/'), all, signal);
+	const id = providerFor(model, all);
+	return id ? named(id, model, all, signal) : localServer(model, all, signal);
+}
+
+export function findListed(listing: Listed[], model: string): Listed | undefined {
+	return listing.find(({id}) => id === model) ?? listing.find(({id}) => id === `${model}:latest`);
+}
+
+/** A date in an id is no part of its version. */
+export const undated = (id: string) => id.replace(/-\d{8}$/, '');
+
+function defaultModel(endpoint: Endpoint, listing: Listed[]): string {
+	const {prefers = [], fallbackModel} = endpoint.provider ?? {};
+	const able = listing.flatMap(({id, tools}) => (tools === false ? [] : id));
+	const preferred = prefers.map(pattern => able.filter(id => pattern.test(id))).find(matches => matches.length > 0);
+	const newest = preferred?.sort((a, b) => undated(b).localeCompare(undated(a), 'en', {numeric: true}))[0];
+	const model = newest ?? able[0] ?? listing[0]?.id ?? fallbackModel;
+	if (model) return model;
+	throw new UsageError(`No model is chosen, and ${hostOf(endpoint)} lists none; load one there, or give --model.`);
+}
+
+/** Decides where requests go and for which model. `picked` says that the user named no model. */
+export async function chooseEndpoint(
+	settings: Settings,
+	signal: AbortSignal,
+): Promise<Required<Choice> & {picked: boolean}> {
+	const unknown = Object.keys(settings.providers ?? {}).find(id => !ids.includes(id));
+	if (unknown) throw new UsageError(`The settings name a provider "${unknown}"; choose from ${ids.join(', ')}.`);
+	let {endpoint, listing} = await locate(settings, signal);
+	const picked = !endpoint.model;
+	// Its list is of models that could be deployed, not of deployments.
+	if (picked && endpoint.providerId === 'azure')
+		throw new UsageError('Azure OpenAI needs the name of your deployment; give -m azure/NAME.');
+	try {
+		listing ??=
+			!picked && endpoint.provider?.listsOnlyIds ? [] : await listingOf(endpoint, settings.folders.cache, signal);
+	} catch (error) {
+		const hasNoList = error instanceof ModelError && (error.status === 404 || error.status === 405);
+		if (signal.aborted || !(hasNoList || endpoint.provider?.fallbackModel)) throw error;
+		listing = [];
+	}
+	endpoint.model ||= defaultModel(endpoint, listing);
+	return {endpoint, listing, picked};
+}
+
+/** The ids that a provider offers now, without `provider/`. With no provider: those where the settings lead. */
+export async function listModels(
+	providerId: string | undefined,
+	settings: Settings,
+	signal: AbortSignal,
+): Promise<string[]> {
+	const {endpoint, listing} = await (providerId ? named(providerId, '', settings, signal) : locate(settings, signal));
+	if (endpoint.providerId === 'azure') return [];
+	return (listing ?? (await fetchListing(endpoint, signal, 15_000))).map(({id}) => id);
+}

@@ -1,0 +1,92 @@
+import {fullText, type Message, type Usage} from '../protocol/messages.ts';
+import {lookUp, tokenCount} from './discovery/lookUp.ts';
+import {type Endpoint, nameOf} from './endpoint.ts';
+import {ModelError, overflow} from './failures.ts';
+import type {ModelRequest} from './model.ts';
+import {argumentsOf, functionsOf, historyFor} from './wire/history.ts';
+
+const longestPromptMs = 60 * 60_000;
+const shortestAnswer = 64;
+const tokensPerMessage = 16;
+
+function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): object[] {
+	return historyFor(nameOf(endpoint), messages).map(message => {
+		if (message.role === 'user')
+			return {role: 'user', content: fullText(message), images: message.images?.map(image => image.base64)};
+		if (message.role === 'tool')
+			return {role: 'tool', content: message.text, tool_name: message.name, tool_call_id: message.callId};
+		const calls = message.calls.map(call => ({id: call.id, function: {name: call.name, arguments: argumentsOf(call)}}));
+		return {role: 'assistant', content: message.text, thinking: message.replay && message.reasoning, tool_calls: calls};
+	});
+}
+
+/** No tokenizer makes more tokens than there are bytes. */
+const mostTokens = (parts: readonly unknown[]) =>
+	Buffer.byteLength(JSON.stringify(parts)) + parts.length * tokensPerMessage;
+
+/**
+ * Ollama's compatible APIs cut a prompt that is too long, and shift one out while answering, without a word.
+ * Its own API can refuse instead. So a prompt that might not fit is put there first, for one token; the real
+ * request then finds it in Ollama's cache.
+ */
+export class OllamaGuard {
+	readonly #endpoint: Endpoint;
+	#last?: {preamble: string; messages: Message[]; tokens: number};
+
+	constructor(endpoint: Endpoint) {
+		this.#endpoint = endpoint;
+	}
+
+	/** The tokens left for the answer. Rejects with an overflow when there are next to none. */
+	async roomFor(request: ModelRequest, window: number): Promise<number | undefined> {
+		const bound = this.#bound(request);
+		if (bound <= window / 2) return window - bound;
+		const tokens = await this.#count(request, window);
+		if (tokens === undefined) return undefined;
+		if (tokens > window - shortestAnswer) throw overflow(`Ollama holds ${window} tokens`, window);
+		return window - tokens;
+	}
+
+	measured(request: ModelRequest, usage?: Usage): void {
+		this.#last = usage?.input
+			? {preamble: preambleOf(request), messages: [...request.messages], tokens: usage.input}
+			: undefined;
+	}
+
+	#bound(request: ModelRequest): number {
+		const last = this.#last;
+		const preamble = preambleOf(request);
+		const sent = (messages: readonly Message[]) => nativeMessages(this.#endpoint, messages);
+		const grew =
+			last?.preamble === preamble && last.messages.every((message, index) => message === request.messages[index]);
+		if (last && grew) return last.tokens + mostTokens(sent(request.messages.slice(last.messages.length)));
+		return mostTokens([preamble, ...sent(request.messages)]);
+	}
+
+	async #count(request: ModelRequest, window: number): Promise<number | undefined> {
+		const {signal} = request;
+		const endpoint = this.#endpoint;
+		const body = {
+			model: endpoint.model,
+			messages: [{role: 'system', content: request.system}, ...nativeMessages(endpoint, request.messages)],
+			tools: functionsOf(request.tools, endpoint.quirks)?.map(spec => ({type: 'function', function: spec})),
+			stream: false,
+			truncate: false,
+			options: {num_predict: 1},
+		};
+		try {
+			const counted = await lookUp<{prompt_eval_count?: number}>(endpoint, '../api/chat', {
+				signal,
+				body,
+				limitMs: longestPromptMs,
+			});
+			return tokenCount(counted?.prompt_eval_count);
+		} catch (error) {
+			signal.throwIfAborted();
+			// Any other failure is for the real request to report.
+			return error instanceof ModelError && error.kind === 'overflow' && error.body ? window : undefined;
+		}
+	}
+}
+
+const preambleOf = ({system, tools}: ModelRequest) => system + JSON.stringify(tools);

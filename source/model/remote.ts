@@ -1,0 +1,89 @@
+import type {Events} from '../protocol/events.ts';
+import type {Usage} from '../protocol/messages.ts';
+import type {Price} from '../settings/schema.ts';
+import type {Settings} from '../settings/settings.ts';
+import {adapt} from './adapt.ts';
+import {chooseEndpoint, findListed, undated} from './discovery/choose.ts';
+import {askServer} from './discovery/servers.ts';
+import {type Endpoint, nameOf} from './endpoint.ts';
+import type {Delta, Model, ModelFacts, ModelRequest, Reply} from './model.ts';
+import type {OllamaGuard} from './ollamaGuard.ts';
+
+const wires = {
+	chat: async () => (await import('./wire/chatCompletions.ts')).streamChatCompletions,
+	responses: async () => (await import('./wire/responses.ts')).streamResponses,
+	messages: async () => (await import('./wire/messages.ts')).streamMessages,
+};
+
+function costOf({input, output, cached, cacheWritten = 0}: Usage, price: Price): number {
+	const fresh = (input - cached - cacheWritten) * price.input;
+	const cache = cached * (price.cached ?? price.input) + cacheWritten * (price.cacheWrite ?? price.input);
+	return (fresh + cache + output * price.output) / 1e6;
+}
+
+async function streamAdapting(
+	endpoint: Endpoint,
+	request: ModelRequest,
+	onDelta: (delta: Delta) => void,
+): Promise<Reply> {
+	const stream = await wires[endpoint.wire]();
+	const tried = new Set<string>();
+	for (;;) {
+		tried.add(JSON.stringify(endpoint.quirks));
+		try {
+			return await stream(endpoint, request, onDelta);
+		} catch (error) {
+			request.signal.throwIfAborted();
+			adapt(endpoint.quirks, error);
+			if (tried.has(JSON.stringify(endpoint.quirks))) throw error;
+		}
+	}
+}
+
+/** A model behind an HTTP API, found and described. */
+export async function remoteModel(settings: Settings, events: Events, signal: AbortSignal): Promise<Model> {
+	const {endpoint, listing, picked} = await chooseEndpoint(settings, signal);
+	const {model, provider, providerId} = endpoint;
+	const name = nameOf(endpoint);
+	if (picked) events.inform(`Using ${name}; choose another with --model.`);
+	const server = listing[0]?.server ?? (provider?.local ? providerId : undefined);
+	// llama.cpp answers with its one model, whatever name it is asked for.
+	const listed = findListed(listing, model) ?? (server === 'llamacpp' && listing.length === 1 ? listing[0] : undefined);
+	const own = server ? await askServer(server, endpoint, signal) : {};
+	const facts: ModelFacts = {
+		window: own.window ?? listed?.window ?? provider?.windows?.find(([pattern]) => pattern.test(model))?.[1],
+		nativeTools: own.nativeTools ?? listed?.tools,
+		constrains: own.constrains,
+	};
+	endpoint.outputLimit = listed?.outputLimit;
+	const price =
+		settings.prices?.[name] ??
+		settings.prices?.[model] ??
+		listed?.price ??
+		provider?.prices?.find(([pattern]) => pattern.test(undated(model)))?.[1];
+
+	let guard: OllamaGuard | undefined;
+	if (server === 'ollama' && own.window && !own.hosted) {
+		guard = new (await import('./ollamaGuard.ts')).OllamaGuard(endpoint);
+		if ((settings.contextWindow ?? 0) > own.window) {
+			events.warn(
+				`Ollama holds only ${own.window} tokens for this model; to raise that, start it with OLLAMA_CONTEXT_LENGTH=${settings.contextWindow}.`,
+			);
+		}
+	}
+
+	return {
+		name,
+		facts: async () => facts,
+		async stream(request, onDelta) {
+			const room = own.window && (await guard?.roomFor(request, own.window));
+			const maxOutput = room ? Math.min(room, request.maxOutput ?? room) : request.maxOutput;
+			const reply = await streamAdapting(endpoint, {...request, maxOutput}, onDelta);
+			guard?.measured(request, reply.usage);
+			if (reply.usage && price) reply.usage.cost ??= costOf(reply.usage, price);
+			// LM Studio loads a model at its first request, and only then has a window to tell.
+			if (server === 'lmstudio') facts.window ??= (await askServer(server, endpoint, request.signal)).window;
+			return reply;
+		},
+	};
+}
