@@ -7,6 +7,7 @@ import {Permissions} from '../permissions/permissions.ts';
 import {parseRule} from '../permissions/rules.ts';
 import {Events} from '../protocol/events.ts';
 import {loadSettings, type Overrides, type Settings} from '../settings/settings.ts';
+import {findTool} from '../toolkit/aliases.ts';
 import {Executor} from '../toolkit/executor.ts';
 import {openWorkspace} from '../toolkit/openWorkspace.ts';
 import {isPackage, nameOf, type ToolPackage} from '../toolkit/package.ts';
@@ -68,7 +69,7 @@ export class Assistant {
 				additions: [overview && `Files: ${overview}`, offered.tutorials()],
 			}),
 			tools: offered.definitions(),
-			isTool: name => registry.has(name),
+			isTool: name => findTool(registry, name) !== undefined,
 		};
 	}
 }

@@ -1,6 +1,7 @@
 import type {Listener} from '../protocol/events.ts';
 import type {AnswerMessage, Usage} from '../protocol/messages.ts';
 import type {CallFormat} from '../settings/schema.ts';
+import {ModelError} from './failures.ts';
 import type {Model, ModelFacts, ModelRequest} from './model.ts';
 import {withRetries} from './retry.ts';
 import {ShownText} from './shownText.ts';
@@ -17,7 +18,7 @@ const cutOffProblem = 'This call was not run, because the answer hit the output 
 function requestOf({system, messages, tools, signal, maxOutput}: Question, callsAsText: boolean): ModelRequest {
 	if (!callsAsText) return {system, messages, tools, signal, maxOutput};
 	const lesson = tools.length > 0 ? `\n\n${teachActions(tools)}` : '';
-	return {system: system + lesson, messages: asPlainMessages(messages), tools: [], signal};
+	return {system: system + lesson, messages: asPlainMessages(messages), tools: [], signal, maxOutput};
 }
 
 /** Gets one complete answer: streamed as events, retried if need be, with its calls found in either form. */
@@ -30,12 +31,17 @@ export async function askModel(model: Model, question: Question): Promise<Respon
 	async function attempt(): Promise<Response> {
 		shown.startAttempt();
 		let reasoning = '';
-		const reader = new AnswerReader({isTool, taught: callsAsText}, text => shown.add(text));
-		const reply = await model.stream(request, delta => {
-			if (delta.type === 'text') return reader.push(delta.text);
-			reasoning += delta.text;
-			emit(delta);
-		});
+		function onReasoning(text: string): void {
+			reasoning += text;
+			emit({type: 'reasoning', text});
+		}
+		const reader = new AnswerReader(
+			{isTool: question.tools.length > 0 ? isTool : undefined, taught: callsAsText},
+			{onText: text => shown.add(text), onReasoning, onWithdraw: () => shown.withdraw()},
+		);
+		const reply = await model.stream(request, ({type, text}) =>
+			type === 'text' ? reader.push(text) : onReasoning(text),
+		);
 		const {text, calls: written} = reader.end();
 		shown.settle();
 		const calls = (reply.calls.length > 0 ? reply.calls : written).map(({id, name, arguments: args, problem}) => ({
@@ -52,5 +58,12 @@ export async function askModel(model: Model, question: Question): Promise<Respon
 		};
 	}
 
-	return withRetries(attempt, signal, emit);
+	try {
+		return await withRetries(attempt, signal, emit);
+	} catch (error) {
+		if (!(error instanceof ModelError) || error.kind !== 'no_tools' || toolCalls !== 'auto' || callsAsText) throw error;
+		facts.nativeTools = false;
+		shown.withdraw();
+		return askModel(model, question);
+	}
 }

@@ -35,6 +35,11 @@ export class ShownText {
 		if (this.#shown) this.#emit({type: 'text', text: this.#shown});
 	}
 
+	withdraw(): void {
+		this.startAttempt();
+		this.settle();
+	}
+
 	get text(): string {
 		return this.#shown;
 	}

@@ -6,6 +6,7 @@ import type {Events} from '../protocol/events.ts';
 import {type Answer, type Call, interruptedResult, type ResultMessage} from '../protocol/messages.ts';
 import {clip, oneLine} from '../protocol/text.ts';
 import type {Workspace} from '../workspace/workspace.ts';
+import {findTool} from './aliases.ts';
 import {readArguments} from './arguments.ts';
 import {withDeadline} from './deadline.ts';
 import {safeDisplay} from './present.ts';
@@ -48,11 +49,12 @@ export class Executor {
 	prepare(call: Call): PreparedCall {
 		const {registry, workspace} = this.#options;
 		if (call.problem) throw new Error(call.problem);
-		const tool = registry.definition(call.name);
+		const tool = findTool(registry, call.name);
 		if (!tool)
 			throw new Error(`Tool '${call.name}' not found. The tools are: ${oneLine(registry.list().join(', '), 500)}.`);
-		const args = readArguments(tool, call.arguments);
-		return {call, tool, args, title: tool.title?.(args, workspace) ?? `${tool.name} ${oneLine(call.arguments, 100)}`};
+		const args = readArguments(tool, call);
+		const title = tool.title?.(args, workspace) ?? `${tool.name} ${oneLine(call.arguments, 100)}`;
+		return {call: {...call, name: tool.name}, tool, args, title};
 	}
 
 	/** Resolves to what the tool returned, once earlier calls on the same files are done. */

@@ -106,9 +106,7 @@ test('any chunking reads like the whole', () => {
 		fc.property(fc.array(piece), fc.boolean(), fc.integer({min: 1, max: 9}), (pieces, taught, size) => {
 			const answer = pieces.join('');
 			let shown = '';
-			const reader = new AnswerReader({isTool, taught}, text => {
-				shown += text;
-			});
+			const reader = new AnswerReader({isTool, taught}, {onText: text => (shown += text)});
 			for (let start = 0; start < answer.length; start += size) reader.push(answer.slice(start, start + size));
 			expect(plain(reader.end())).toEqual(read(answer, taught));
 			expect(shown).toBe(read(answer, taught).text);

@@ -5,6 +5,9 @@ import {type Call, newId} from '../../protocol/messages.ts';
 /** Says whether a name, as a model wrote it, is a tool. */
 export type IsTool = (name: string) => boolean;
 
+/** So many characters of an answer, and the calls in them. */
+export type Written = {length: number; calls: Call[]};
+
 export function callOf(name: string, args: unknown): Call {
 	return {id: newId(), name, arguments: typeof args === 'string' ? args : JSON.stringify(args ?? {})};
 }
@@ -31,7 +34,10 @@ function readCall(value: unknown): Call | undefined {
 	return callOf(String(name), isWrapped ? rest[wrapper] : rest);
 }
 
-const quotedName = /["']?(?:action|name|tool|tool_name)["']?\s*:\s*["']([\w.-]+)["']/;
+const quotedName = /["']?(?:action|name|tool|tool_name)["']?\s*:\s*["']([\w.-]+)["']/g;
+
+/** The tools that a piece of JSON names, even if it does not parse. */
+export const namesIn = (json: string) => Array.from(json.matchAll(quotedName), ([, name = '']) => name);
 
 /** The calls in a piece of JSON, or `undefined` if it is something else. A broken call is still a call. */
 export function callsInJson(json: string, accepts: (call: Call) => boolean): Call[] | undefined {
@@ -45,9 +51,8 @@ export function callsInJson(json: string, accepts: (call: Call) => boolean): Cal
 			? calls
 			: [brokenCall(accepted.name, 'another entry in its list names no action')];
 	} catch (error) {
-		const name = quotedName.exec(json)?.[1];
-		const state = error instanceof CutOffJson ? 'incomplete' : 'invalid';
-		const call = name ? brokenCall(name, `its JSON is ${state}: ${messageOf(error)}`) : undefined;
-		return call && accepts(call) ? [call] : undefined;
+		const cause = `its JSON is ${error instanceof CutOffJson ? 'incomplete' : 'invalid'}: ${messageOf(error)}`;
+		const call = [...new Set(namesIn(json))].map(name => brokenCall(name, cause)).find(accepts);
+		return call && [call];
 	}
 }
