@@ -1,9 +1,9 @@
-import {mkdir, readFile, rename, rm, writeFile} from 'node:fs/promises';
+import {readFile, rename, rm} from 'node:fs/promises';
 import {basename, join} from 'node:path';
 import {buildOnce, cachePath} from './cache.ts';
 import {downloadModel} from './download.ts';
-import {checkPort, HOST, waitUntilHealthy} from './loopback.ts';
-import {ensureProgram, launch, run} from './programs.ts';
+import {launchOllama} from './ollamaServer.ts';
+import {ensureProgram, run} from './programs.ts';
 
 export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
 
@@ -25,11 +25,11 @@ export async function prepareGguf(
 		const quantize = await ensureProgram('llama-quantize');
 		const unquantised = await buildOnce(ggufPath('F16'), async converted => {
 			// Before the download, so that a missing program fails early.
-			const ollama = await ensureProgram('ollama');
+			await ensureProgram('ollama');
 			const source = join(folder, 'source');
 			await downloadModel(model, source);
 			console.error('Converting to GGUF');
-			await convert(ollama, source, converted);
+			await convert(source, converted);
 			await rm(source, {recursive: true});
 		});
 		console.error(`Quantising to ${quantisation}`);
@@ -43,20 +43,9 @@ function metadataFixes(model: string): string[] {
 }
 
 /** Uses Ollama's importer, since conda-forge's llama.cpp ships no converter for safetensors. */
-async function convert(ollama: string, source: string, target: string): Promise<void> {
-	// A private home and port keep the user's own Ollama out of this.
-	const home = `${target}.ollama`;
-	const store = join(home, 'models');
-	const modelfile = join(home, 'Modelfile');
-	await mkdir(home, {recursive: true});
-	await writeFile(modelfile, `FROM "${source}"\n`);
-	const origin = `http://${HOST}:${await checkPort(0)}`;
-	const env = {HOME: home, OLLAMA_HOST: origin, OLLAMA_MODELS: store, OLLAMA_NO_CLOUD: '1'};
-
-	const server = launch(ollama, ['serve'], env);
+async function convert(source: string, target: string): Promise<void> {
+	const {store, stop} = await launchOllama(`${target}.ollama`, 'converted', `FROM "${source}"\n`);
 	try {
-		await waitUntilHealthy(server, origin);
-		await run(ollama, ['create', 'converted', '--file', modelfile], env);
 		const manifest = join(store, 'manifests/registry.ollama.ai/library/converted/latest');
 		const {layers} = JSON.parse(await readFile(manifest, 'utf8')) as {
 			layers: {mediaType: string; digest: string}[];
@@ -65,7 +54,6 @@ async function convert(ollama: string, source: string, target: string): Promise<
 		if (!weights) throw new Error('Ollama imported the model but wrote no GGUF.');
 		await rename(join(store, 'blobs', weights.digest.replace(':', '-')), target);
 	} finally {
-		await server.stop();
-		await rm(home, {recursive: true, force: true});
+		await stop();
 	}
 }

@@ -8,6 +8,8 @@ export interface ServerOptions {
 	port?: number;
 	/** Window in tokens. Default: the one the model was trained with. */
 	context?: number;
+	/** Default: the server's own choice. On a busy machine one is faster than several, which wait for each other. */
+	threads?: number;
 }
 
 export interface ModelServer extends Child {
@@ -16,7 +18,7 @@ export interface ModelServer extends Child {
 }
 
 /** Starts llama-server on loopback and resolves once the model is loaded. */
-export async function startServer({gguf, port = 0, context = 0}: ServerOptions): Promise<ModelServer> {
+export async function startServer({gguf, port = 0, context = 0, threads}: ServerOptions): Promise<ModelServer> {
 	const program = await ensureProgram('llama-server');
 	const freePort = await checkPort(port);
 	const model = basename(gguf, '.gguf');
@@ -25,6 +27,7 @@ export async function startServer({gguf, port = 0, context = 0}: ServerOptions):
 		...['--host', HOST, '--port', String(freePort)],
 		// One slot, so that each request has the whole window.
 		...['--ctx-size', String(context), '--parallel', '1'],
+		...(threads ? ['--threads', String(threads)] : []),
 	]);
 	const origin = `http://${HOST}:${freePort}`;
 	await waitUntilHealthy(server, `${origin}/health`);
