@@ -3,8 +3,10 @@ import {type Provider, providers, type Quirks} from '../settings/providers.ts';
 import type {WireFormat} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
 
+export class KeyError extends UsageError {}
+
 /** There is no key, no address and no running server: the user has to choose a way. */
-export class NotConfigured extends UsageError {}
+export class NotConfigured extends KeyError {}
 
 /** Where requests go, and in what form. */
 export type Endpoint = {
@@ -36,7 +38,7 @@ export function keyHeaders({key, query}: Endpoint): Record<string, string> {
 function checkedKey(given: string | undefined, source: string): string | undefined {
 	const key = given?.trim() || undefined;
 	if (key && /[^\x20-\x7e]/.test(key)) {
-		throw new UsageError(
+		throw new KeyError(
 			`${source} has a character that no key has, such as a line break or a curly quote; copy it again.`,
 		);
 	}

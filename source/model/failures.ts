@@ -11,13 +11,16 @@ export class ModelError extends Error {
 	retryAfterMs?: number;
 	/** For an overflow: the window, if the server named it. */
 	window?: number;
+	/** Set when it is not the model or the request that is at fault. */
+	fault?: 'key' | 'server';
 	/** The HTTP status. An error inside a stream has none. */
 	status?: number;
 	/** The error's body, as JSON. */
 	body?: string;
 
-	constructor(kind: FailureKind, message: string) {
+	constructor(kind: FailureKind, message: string, fault?: ModelError['fault']) {
 		super(message);
+		this.fault = fault;
 		this.kind = kind;
 	}
 }
@@ -70,7 +73,7 @@ export function overflow(cause: string, window?: number): ModelError {
 
 function classify(endpoint: Endpoint, code: number, raw: string, cause: string, location?: string | null): ModelError {
 	const host = hostOf(endpoint);
-	const final = (message: string) => new ModelError('final', `${host} ${message}.`);
+	const final = (message: string, fault?: ModelError['fault']) => new ModelError('final', `${host} ${message}.`, fault);
 	if (refusesTools.test(raw))
 		return new ModelError('no_tools', `${host} does not take tools for this model (${cause}).`);
 	if (
@@ -80,17 +83,21 @@ function classify(endpoint: Endpoint, code: number, raw: string, cause: string, 
 	) {
 		return final(
 			`${endpoint.key ? 'refused the key' : 'needs a key'} (${cause}); set ${endpoint.keyVariable} to a valid one`,
+			'key',
 		);
 	}
-	if (code === 403) return final(`refused the request (${cause}); check ${endpoint.keyVariable} and what it may use`);
+	if (code === 403)
+		return final(`refused the request (${cause}); check ${endpoint.keyVariable} and what it may use`, 'key');
 	if (code === 402 || /insufficient_quota/.test(raw))
-		return final(`wants payment (${cause}); add credit, or choose another model`);
+		return final(`wants payment (${cause}); add credit, or choose another model`, 'key');
 	if (code === 404) {
 		const address = endpoint.providerId ? '' : ", and that --base-url ends in the API's path, often /v1";
 		return final(`has no such model or path (${cause}); check --model${address}`);
 	}
 	if (code >= 300 && code < 400)
-		return final(`redirects to ${location}; if you trust that address, give it as --base-url`);
+		return final(`redirects to ${location}; if you trust that address, give it as --base-url`, 'server');
+	if (code === 407)
+		return final(`is behind a proxy that refused (${cause}); check HTTPS_PROXY and its password`, 'server');
 	const [, allowed, requested] = /Limit (\d+), Requested (\d+)/.exec(raw) ?? [];
 	if (Number(requested) > Number(allowed)) {
 		return final(
@@ -102,7 +109,11 @@ function classify(endpoint: Endpoint, code: number, raw: string, cause: string, 
 		return overflow(cause, window);
 	}
 	const passing = ([408, 409, 429].includes(code) || code >= 500) && !hopeless.test(raw);
-	return new ModelError(passing ? 'passing' : 'final', `${host} answered with an error (${cause}).`);
+	return new ModelError(
+		passing ? 'passing' : 'final',
+		`${host} answered with an error (${cause}).`,
+		passing ? 'server' : undefined,
+	);
 }
 
 /** `status` is absent for an error that arrives inside a stream. */
@@ -135,13 +146,14 @@ export function connectionFailure(endpoint: Endpoint, error: unknown): ModelErro
 	const code = codeOf(error);
 	const cause = code === 'ECONNREFUSED' ? 'connection refused' : oneLine(messageOf(error) || String(code));
 	if (passingCodes.has(code ?? ''))
-		return new ModelError('passing', `The connection to ${hostOf(endpoint)} broke (${cause}).`);
+		return new ModelError('passing', `The connection to ${hostOf(endpoint)} broke (${cause}).`, 'server');
 	return new ModelError(
 		'final',
 		`Cannot reach ${hostOf(endpoint)} (${cause}); start the server, or check its address and your network.`,
+		'server',
 	);
 }
 
 export function endedEarly(endpoint: Endpoint): ModelError {
-	return new ModelError('passing', `The answer from ${hostOf(endpoint)} ended early.`);
+	return new ModelError('passing', `The answer from ${hostOf(endpoint)} ended early.`, 'server');
 }

@@ -13,12 +13,14 @@ export async function withRetries<T>(attempt: () => Promise<T>, signal: AbortSig
 		} catch (error) {
 			signal.throwIfAborted();
 			if (!(error instanceof ModelError) || error.kind !== 'passing') throw error;
-			if (retries === maxRetries) throw new ModelError('final', `${error.message} Gave up after ${retries + 1} tries.`);
+			if (retries === maxRetries)
+				throw new ModelError('final', `${error.message} Gave up after ${retries + 1} tries.`, error.fault);
 			const delayMs = Math.round(error.retryAfterMs ?? firstDelayMs * 2 ** retries * (0.75 + Math.random() / 4));
 			if (delayMs > longestWaitMs) {
 				throw new ModelError(
 					'final',
 					`${error.message} It asks for a wait of ${Math.ceil(delayMs / 60_000)} minutes; try again then.`,
+					error.fault,
 				);
 			}
 			emit({type: 'retry', reason: error.message, attempt: retries + 1, delayMs});

@@ -57,7 +57,8 @@ function providerFor(model: string, settings: Settings): string | undefined {
 	return keyed.find(id => !providers[id]?.owns) ?? owner ?? keyed.find(id => id === 'openai') ?? keyed[0];
 }
 
-async function locate(settings: Settings, signal: AbortSignal): Promise<Choice> {
+/** Where the settings lead, before a model is chosen. */
+export async function locate(settings: Settings, signal: AbortSignal): Promise<Choice> {
 	const {baseUrl, model = '', apiKey} = settings;
 	if (baseUrl) return {endpoint: addressEndpoint(baseUrl, settings)};
 	// A key saved with no address is OpenAI's.

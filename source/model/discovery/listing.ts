@@ -74,7 +74,11 @@ export async function fetchListing(endpoint: Endpoint, signal: AbortSignal, limi
 	// Ollama with no models has `data: null`.
 	const entries = Array.isArray(body) ? body : (body?.data ?? body?.models ?? (body?.object === 'list' && []));
 	if (!Array.isArray(entries))
-		throw new ModelError('final', `${hostOf(endpoint)} did not answer with a list of models.`);
+		throw new ModelError(
+			'final',
+			`${hostOf(endpoint)} did not answer with a list of models; check its address.`,
+			'server',
+		);
 	return (entries.filter(isRecord) as Entry[])
 		.filter(entry => (entry.id ?? entry.name) && entry.capabilities?.completion_chat !== false)
 		.map(listedOf)

@@ -48,6 +48,7 @@ class EventParser {
 		throw new ModelError(
 			'final',
 			`${hostOf(this.#endpoint)} answered with a page, not a model's stream; check --base-url.`,
+			'server',
 		);
 	}
 

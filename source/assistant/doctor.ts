@@ -1,0 +1,128 @@
+import {askModel} from '../model/ask.ts';
+import {localSpec} from '../model/connect.ts';
+import {locate} from '../model/discovery/choose.ts';
+import {type Endpoint, KeyError} from '../model/endpoint.ts';
+import {ModelError} from '../model/failures.ts';
+import type {ModelFacts} from '../model/model.ts';
+import {messageOf} from '../protocol/errors.ts';
+import type {ToolSpec} from '../protocol/messages.ts';
+import {oneLine} from '../protocol/text.ts';
+import type {Assistant} from './assistant.ts';
+
+/** A check that passed may still have a `remedy`, as advice. */
+export type Finding = {name: string; ok: boolean; detail: string; remedy?: string};
+
+const stages = ['Key', 'Server', 'Model', 'Window', 'Tool calling'] as const;
+const smallestWindow = 4096;
+const comfortableWindow = 32_000;
+
+/** It is only offered: the call is never run. */
+const probeTool: ToolSpec = {
+	name: 'read_file',
+	description: 'Read a file.',
+	parameters: {type: 'object', properties: {file: {type: 'string'}}, required: ['file']},
+};
+
+/** Our errors read "cause; remedy." A server's own words are in brackets, and may hold a semicolon too. */
+function failure(name: string, error: unknown): Finding {
+	const [, detail, remedy] = /^(.*); ((?:[^;()]|\([^()]*\))*)\.$/s.exec(messageOf(error)) ?? [];
+	return {
+		name,
+		ok: false,
+		detail: detail ?? messageOf(error),
+		remedy: remedy ?? 'try again, or choose another model with --model',
+	};
+}
+
+function stageOf(error: unknown): (typeof stages)[number] {
+	if (error instanceof KeyError) return 'Key';
+	if (!(error instanceof ModelError)) return 'Model';
+	if (error.kind === 'no_tools') return 'Tool calling';
+	if (error.kind === 'overflow') return 'Window';
+	return error.fault === 'key' ? 'Key' : error.fault === 'server' ? 'Server' : 'Model';
+}
+
+function windowFinding({window}: ModelFacts, given: number | undefined): Finding {
+	const name = 'Window';
+	const size = given ?? window;
+	const enlarge =
+		'start the server with a larger one (Ollama: OLLAMA_CONTEXT_LENGTH=64000; llama.cpp: --ctx-size 64000)';
+	if (!size)
+		return {name, ok: true, detail: 'the server does not say', remedy: 'if you know it, give --context-window'};
+	if (window && size > window) {
+		return {
+			name,
+			ok: false,
+			detail: `set to ${size} tokens, but the server holds ${window}`,
+			remedy: `lower --context-window, or ${enlarge}`,
+		};
+	}
+	return {
+		name,
+		ok: size >= smallestWindow,
+		detail: `${size} tokens`,
+		remedy: size < comfortableWindow ? `for long tasks, ${enlarge}` : undefined,
+	};
+}
+
+async function tryToolCall({chat, settings}: Assistant, facts: ModelFacts, signal: AbortSignal): Promise<Finding> {
+	const name = 'Tool calling';
+	const {toolCalls} = settings;
+	const {message} = await askModel(chat.model, {
+		system: 'You are a coding assistant. Use a tool whenever one fits.',
+		messages: [{role: 'user', text: 'Read the file notes.txt.'}],
+		tools: [probeTool],
+		isTool: called => called === probeTool.name,
+		maxOutput: 1000,
+		toolCalls,
+		facts,
+		signal,
+		emit() {},
+	});
+	const asText = toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
+	if (message.calls.some(call => call.name === probeTool.name && !call.problem)) {
+		return {name, ok: true, detail: asText ? 'works, with calls written as text' : 'works'};
+	}
+	const remedy = `${asText ? '' : 'try --tool-calls text, or '}choose a model that was trained to use tools`;
+	return {name, ok: false, detail: `asked to read a file, the model said "${oneLine(message.text, 80)}"`, remedy};
+}
+
+/** One real request proves the key, the server and the model together; a failure says which is at fault. */
+async function examineModel(assistant: Assistant, signal: AbortSignal): Promise<Finding[]> {
+	const {settings, chat} = assistant;
+	let endpoint: Endpoint | undefined;
+	const reached = (): Finding[] => [
+		{name: 'Key', ok: true, detail: endpoint?.key ? 'set' : 'none needed'},
+		{name: 'Server', ok: true, detail: endpoint?.baseUrl.replace(/\/\/[^/]*@/, '//') ?? 'none needed'},
+		{name: 'Model', ok: true, detail: chat.model.name},
+	];
+	let window: Finding[] = [];
+	try {
+		if (localSpec(settings) === undefined) ({endpoint} = await locate(settings, signal));
+		const facts = await chat.model.facts(signal);
+		window = [windowFinding(facts, settings.contextWindow)];
+		const calling = await tryToolCall(assistant, facts, signal);
+		return [...reached(), windowFinding(facts, settings.contextWindow), calling];
+	} catch (error) {
+		signal.throwIfAborted();
+		const stage = stageOf(error);
+		const proved = endpoint ? [...reached(), ...window].slice(0, stages.indexOf(stage)) : [];
+		return [...proved, failure(stage, error)];
+	}
+}
+
+/** Checks the set-up with one small request to the model. Checks that depend on a failed one are left out. */
+export async function* diagnose(assistant: Assistant, signal: AbortSignal): AsyncIterable<Finding> {
+	await assistant.ready();
+	yield* await examineModel(assistant, signal);
+	const problem = await assistant.permissions.sandbox.problem();
+	const install = process.platform === 'linux' ? 'install bubblewrap and allow user namespaces; until then, ' : '';
+	yield problem
+		? {
+				name: 'Sandbox',
+				ok: false,
+				detail: problem,
+				remedy: `${install}--mode auto asks before each command that may change something`,
+			}
+		: {name: 'Sandbox', ok: true, detail: 'works'};
+}
