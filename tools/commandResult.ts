@@ -2,7 +2,7 @@ import type {ProgramResult} from '../source/toolkit/program.ts';
 import {type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 
 const sandboxSigns =
-	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
+	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
 
 /** The output, then each note in brackets on a line of its own. */
 export function withNotes(output: string, notes: Array<string | false>, details: Partial<ToolOutput>): ToolOutput {

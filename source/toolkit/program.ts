@@ -36,17 +36,19 @@ function throttled(progress: ToolContext['progress']) {
 export async function streamProgram(
 	program: Program,
 	{env, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
-	{workspace, signal}: Pick<ToolContext, 'workspace' | 'signal' | 'sandbox'>,
+	{workspace, signal, sandbox}: Pick<ToolContext, 'workspace' | 'signal' | 'sandbox'>,
 	onOutput: (text: string) => void,
 ): Promise<ProcessEnd> {
 	const masks = {stdout: workspace.secrets.stream(), stderr: workspace.secrets.stream()};
-	const end = await runProcess(program, {
+	const plainEnv = {...programEnvironment(workspace.env), PWD: workspace.project, ...env};
+	const confined = await sandbox?.confine(program, plainEnv);
+	const end = await runProcess(confined?.program ?? program, {
 		...options,
 		cwd: workspace.project,
-		env: {...programEnvironment(workspace.env), PWD: workspace.project, ...env},
+		env: confined?.env ?? plainEnv,
 		signal,
 		onOutput: (text, stream) => onOutput(masks[stream].write(text)),
-	});
+	}).finally(confined?.release);
 	onOutput(masks.stdout.end() + masks.stderr.end());
 	return end;
 }

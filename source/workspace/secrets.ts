@@ -90,9 +90,11 @@ export class Secrets {
 	}
 
 	#learn(file: string): void {
-		for (const [name, value = ''] of Object.entries(parseEnv(this.#readIfChanged(file))))
+		// Node 20 would take indentation, or a line of spaces, as part of the next name.
+		const text = this.#readIfChanged(file).replace(/^[ \t]+/gm, '');
+		for (const [name, value = ''] of Object.entries(parseEnv(text)))
 			for (const part of secretParts(name, value))
-				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name}]`);
+				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name.split(/\s/).at(-1)}]`);
 	}
 
 	#readIfChanged(file: string): string {

@@ -1,0 +1,18 @@
+import type {Environment} from '../../settings/folders.ts';
+import type {Program} from '../../workspace/process.ts';
+
+/** What a sandbox is to enforce. All paths are real, and need not exist. */
+export type Limits = {
+	project: string;
+	home: string;
+	/** The sandbox's own folder, which commands cannot reach, except for `temp` inside it. */
+	folder: string;
+	temp: string;
+	readOnly: string[];
+	hidden: string[];
+};
+
+/** A program wrapped in a sandbox. Call `release` once it has ended. */
+export type Confined = {program: Program; env: Environment; release(): void};
+
+export type Confiner = (program: Program, env: Environment, limits: Limits) => Confined;

@@ -1,0 +1,66 @@
+import {existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync} from 'node:fs';
+import path from 'node:path';
+import {codeOf, unlessMissing} from '../../protocol/errors.ts';
+import {newId} from '../../protocol/messages.ts';
+import {clearAtExit} from '../../workspace/exitCleanup.ts';
+import {signalProcess} from '../../workspace/session.ts';
+
+const leaseName = /^\.inkling-sandbox-(\d+)-\w+$/;
+
+/** Tells a placeholder from an empty folder of the user's. */
+const sticky = 0o1000;
+
+function removeIfEmpty(folder: string): void {
+	try {
+		rmdirSync(folder);
+	} catch {
+		// Another command holds it, or the user has put something there.
+	}
+}
+
+function isPlaceholder(folder: string): boolean {
+	const stats = lstatSync(folder);
+	if (!stats.isDirectory()) return false;
+	const names = readdirSync(folder);
+	return names.length > 0 ? names.every(name => leaseName.test(name)) : (stats.mode & sticky) !== 0;
+}
+
+function removeStaleLeases(folder: string): void {
+	for (const name of unlessMissing(() => readdirSync(folder)) ?? []) {
+		const owner = leaseName.exec(name)?.[1];
+		if (owner && !signalProcess(Number(owner), 0)) removeIfEmpty(path.join(folder, name));
+	}
+}
+
+function takeLease(folder: string, lease: string): boolean {
+	for (;;) {
+		try {
+			const made = mkdirSync(folder, {recursive: true, mode: sticky | 0o755});
+			if (!made && !isPlaceholder(folder)) return false;
+			mkdirSync(lease);
+			return true;
+		} catch (error) {
+			// A file has the name, or the project is one that a command could not write in either.
+			if (['EEXIST', 'EACCES', 'EROFS'].includes(codeOf(error) ?? '')) return false;
+			// Otherwise try again only if the last holder removed it just now.
+			if (codeOf(error) !== 'ENOENT' || !existsSync(path.dirname(folder))) throw error;
+		}
+	}
+}
+
+/**
+ * Only what exists can be mounted over, so an absent path is held by an empty folder, which git does not see.
+ * Removing it would undo the mount in every sandbox, so each holder keeps a lease, another empty folder, inside it,
+ * and `rmdir` succeeds only for the last. Gives the function that lets go, or `undefined` if the path is really in use.
+ */
+export function holdAbsentPath(folder: string): (() => void) | undefined {
+	const lease = path.join(folder, `.inkling-sandbox-${process.pid}-${newId()}`);
+	if (!takeLease(folder, lease)) return undefined;
+	const forget = clearAtExit({emptyFolders: [lease, folder]});
+	return () => {
+		removeIfEmpty(lease);
+		removeStaleLeases(folder);
+		removeIfEmpty(folder);
+		forget();
+	};
+}

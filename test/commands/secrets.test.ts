@@ -1,0 +1,82 @@
+import {execFileSync} from 'node:child_process';
+import fc from 'fast-check';
+import {expect, test} from 'vitest';
+import {Secrets} from '../../source/workspace/secrets.ts';
+import {projectWith} from '../support/assistant.ts';
+import {scratch} from '../support/scratch.ts';
+
+const secret = 'dummy_4eC39HqLyjWDarjtT1zdp7dc';
+const secretsOf = files => new Secrets(scratch(files).project);
+
+test.each([
+	['ANY', secret, '[masked:ANY]'],
+	['JWT_SECRET', 'correct-horse-battery-staple', '[masked:JWT_SECRET]'],
+	['DB_PASSWORD', 'p$&(w0rd)+[x]*', '[masked:DB_PASSWORD]'],
+	['AWS', 'dummyXUtnFEMI/K7MDENG/bPxRfiCY9dummyKEY2', '[masked:AWS]'],
+	['MAPS_KEY', '123e4567-e89b-12d3-a456-426614174000', '[masked:MAPS_KEY]'],
+	['DB', 'postgres://app:s3cr3tPassw0rd@localhost/app', 'postgres://app:[masked:DB]@localhost/app'],
+	['HOOK', `https://example.com/hooks/${secret}`, 'https://example.com/hooks/[masked:HOOK]'],
+	['PEM', `-----BEGIN KEY-----\n${secret}\n-----END KEY-----`, '-----BEGIN KEY-----\n[masked:PEM]\n-----END KEY-----'],
+])('%s is masked', (name, value, masked) => {
+	expect(secretsOf({'.env': `${name}="${value}"`}).mask(value)).toBe(masked);
+});
+
+test.each([
+	'PORT=3000',
+	'NODE_ENV=development',
+	'DB_PASSWORD=postgres',
+	'AUTH_TOKEN_URL=https://login.example.com/oauth2/v2/token',
+	'DB=postgres://postgres:postgres@localhost:5432/application_development',
+	'HANDLER=com.example.DefaultAuthenticationHandlerFactory',
+	'PRIVATE_KEY=/etc/ssl/private/server.key',
+	'API_KEY=your-api-key-goes-here',
+	'MODEL=gpt-4o-mini-2024-07-18',
+	'CACHE_KEY=application_settings',
+])('%s masks nothing', line => {
+	expect(secretsOf({'.env': line}).mask(line)).toBe(line);
+});
+
+test.each([
+	['.env', `\ufeffA=${secret}\r\n\r\n`],
+	['.env', Buffer.from(`\ufeffA=${secret}\r\n`, 'utf16le')],
+	['.ENV.local', `# note\n\n  \nexport A = '${secret}' # note`],
+	['apps/web/.env', `A=${secret}`],
+])('reads %s as people save it (%#)', (file, content) => {
+	expect(secretsOf({[file]: content}).mask(secret)).toBe('[masked:A]');
+});
+
+test('samples, folders and pipes are not read; a later file is, and is remembered', () => {
+	const {project, write, at} = scratch({'.env.example': `A=${secret}`, '.env/bin/python': ''});
+	execFileSync('mkfifo', [at('.env.pipe')]);
+	const secrets = new Secrets(project);
+	expect(secrets.mask(secret)).toBe(secret);
+	for (const content of [`A=${secret}`, '']) {
+		write('.env.local', content);
+		expect(secrets.mask(secret)).toBe('[masked:A]');
+	}
+});
+
+test('however a text is split, a stream masks it as a whole', () => {
+	const secrets = secretsOf({'.env': `A=${secret}\nB=${secret}d\nC=c${secret.slice(3)}`});
+	const texts = fc.array(fc.constantFrom(secret, secret.slice(0, 9), secret.slice(3), 'd', 'c', ' '));
+	const property = fc.property(texts, fc.integer({min: 1, max: 70}), (parts, size) => {
+		const stream = secrets.stream();
+		const pieces = parts.join('').match(new RegExp(`.{1,${size}}`, 'g')) ?? [];
+		expect(pieces.map(stream.write).join('') + stream.end()).toBe(secrets.mask(parts.join('')));
+	});
+	fc.assert(property, {seed: 1, numRuns: 500});
+});
+
+test('no part of a secret survives a pause or a cut, on the screen or in the result', async () => {
+	const {use, events} = projectWith({'.env': `A=${secret}`}, {mode: 'full'});
+	const command = '. ./.env; printf ${A:0:12}; sleep 0.2; echo ${A:12}; yes $A | head -n 20000';
+	expect((await use('run_command', {command})).text).toMatch(/^\[masked:A\]\n.*left out/s);
+	expect(JSON.stringify(events)).not.toMatch(/dummy_|p7dc/);
+});
+
+test('a command that holds a mask is refused', async () => {
+	const {use, exists, assistant} = projectWith({'.env': `A=${secret}`}, {mode: 'full'});
+	expect((await use('run_command', {command: 'echo "[masked:A]" > f'})).text).toContain('stands for a secret');
+	expect(exists('f')).toBe(false);
+	expect(() => assistant.workspace.secrets.assertNoMask('[masked:A] [masked:OTHER]', '[masked:A]')).not.toThrow();
+});
