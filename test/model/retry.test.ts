@@ -1,7 +1,9 @@
+import {getEventListeners} from 'node:events';
 import {createServer, request} from 'node:http';
 import {describe, expect, onTestFinished, test} from 'vitest';
 import {assistantIn} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
+import {modelAt} from '../support/models.ts';
 import {call, chunk, raw} from '../support/server.ts';
 
 const busy = (headers = {'retry-after-ms': '1'}) => raw({error: 'busy'}, 429, headers);
@@ -52,6 +54,13 @@ test.each([
 	assistant.chat.interrupt();
 	await turn;
 	expect(events.at(-1)).toMatchObject({type: 'turn_end', outcome: 'interrupted'});
+});
+
+test("requests leave nothing behind on the turn's signal", async () => {
+	const {ask, signal} = await modelAt([busy(), 'ok']);
+	await expect(ask()).rejects.toThrow('busy');
+	await ask();
+	await expect.poll(() => getEventListeners(signal, 'abort')).toEqual([]);
 });
 
 describe('a proxy', () => {

@@ -22,14 +22,22 @@ export async function postThrough(
 	{path, body, signal}: {path: string; body: object; signal: AbortSignal},
 ): Promise<IncomingMessage> {
 	const fields = Object.entries(body).filter(([name]) => !endpoint.quirks.omit?.includes(name));
+	signal.throwIfAborted();
+	// The SDKs never take their listener off a signal, and a turn's signal lasts for many requests.
+	const own = new AbortController();
+	const abort = () => own.abort();
+	const release = () => signal.removeEventListener('abort', abort);
+	signal.addEventListener('abort', abort);
 	const options = {
 		body: JSON.stringify(Object.fromEntries(fields)),
 		headers: {'Content-Type': 'application/json'},
-		signal,
+		signal: own.signal,
 	};
 	try {
-		return (await client.post(path, options).asResponse()).body as unknown as IncomingMessage;
+		const response = await client.post(path, options).asResponse();
+		return (response.body as unknown as IncomingMessage).once('close', release);
 	} catch (error) {
+		release();
 		signal.throwIfAborted();
 		throw error instanceof ModelError ? error : connectionFailure(endpoint, (error as Error).cause ?? error);
 	}
