@@ -66,9 +66,15 @@ const windowPatterns = [
 export const hostOf = (endpoint: Endpoint) => new URL(endpoint.baseUrl).host;
 
 export function overflow(cause: string, window?: number): ModelError {
-	return Object.assign(new ModelError('overflow', `The conversation does not fit the model's window (${cause}).`), {
-		window,
-	});
+	return Object.assign(
+		new ModelError(
+			'overflow',
+			`The conversation does not fit the model's window (${cause}); send less, or give the model a larger window.`,
+		),
+		{
+			window,
+		},
+	);
 }
 
 function classify(endpoint: Endpoint, code: number, raw: string, cause: string, location?: string | null): ModelError {
