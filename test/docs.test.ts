@@ -8,7 +8,7 @@ import {setUp} from './support/cli.ts';
 
 const blocksOf = page => Lexer.lex(fs.readFileSync(`docs/${page}`, 'utf8')).filter(token => token.type === 'code');
 
-test.each(['tools.md'])('the TypeScript in %s compiles, and prints what its comments say', async page => {
+test.each(['tools.md', 'library.md'])('the TypeScript in %s compiles, and prints what its comments say', async page => {
 	const {project, env, write, at} = await setUp(Array(5).fill('Hello.'), {'package.json': '{"type": "module"}'});
 	fs.ensureSymlinkSync(process.cwd(), at('node_modules/inkling'));
 	for (const name of ['zod', '@types'])

@@ -7,7 +7,11 @@ const sandboxSigns =
 /** The output, then each note in brackets on a line of its own. */
 export function withNotes(output: string, notes: Array<string | false>, details: Partial<ToolOutput>): ToolOutput {
 	const text = [output.trimEnd(), ...notes.map(note => note && `[${note}]`)].filter(Boolean).join('\n');
-	return toolOutput({...details, text, display: {kind: 'output', text}});
+	return toolOutput({
+		...details,
+		text,
+		display: {kind: 'output', text: details.ran ? text.replace(/\n?\[Exit code \d+\]$/, '') : text},
+	});
 }
 
 export const cutNote = 'Output was cut. For the rest, filter it with grep, or send it to a file and read that.';

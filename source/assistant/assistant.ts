@@ -2,6 +2,7 @@ import {CommandTools, FileTools} from '../../tools/index.ts';
 import type {Briefing} from '../chat/asker.ts';
 import {Chat} from '../chat/chat.ts';
 import {systemPrompt} from '../chat/systemPrompt.ts';
+import type {Host, Participant} from '../extensions/extension.ts';
 import {connect} from '../model/connect.ts';
 import {Permissions} from '../permissions/permissions.ts';
 import {parseRule} from '../permissions/rules.ts';
@@ -26,6 +27,9 @@ export class Assistant {
 	readonly events = new Events();
 	readonly registry = new ToolRegistry();
 	readonly prompts = builtInPrompts();
+	readonly instructions: string[] = [];
+	readonly participants: Participant[] = [];
+	readonly reports: Host['reports'] = new Map();
 	readonly permissions: Permissions;
 	readonly workspace: Workspace;
 	readonly executor: Executor;
@@ -39,13 +43,22 @@ export class Assistant {
 		this.permissions = new Permissions(settings, events);
 		this.workspace = openWorkspace(settings.project, settings.env, events);
 		registry.add(new FileTools()).add(new CommandTools());
-		this.executor = new Executor({registry, events, workspace: this.workspace, permissions: this.permissions});
+		this.executor = new Executor({
+			registry,
+			events,
+			workspace: this.workspace,
+			permissions: this.permissions,
+			interceptors: this.participants,
+		});
 		this.chat = new Chat({
 			settings,
 			events,
 			model: connect(settings, events),
 			supervisor: new TurnSupervisor(this),
-			briefing: () => this.#briefing(),
+			briefing: window => this.#briefing(window),
+			beforeCompacting: async trigger => {
+				for (const participant of this.participants) await participant.beforeCompacting?.(trigger);
+			},
 		});
 		this.executor.limit = () => Math.min(resultLimit, this.chat.window.resultLimit);
 		this.history = new History(this.chat, this.workspace, settings.folders.data);
@@ -57,18 +70,27 @@ export class Assistant {
 		return this.#ready;
 	}
 
-	#briefing(): Briefing {
+	/** Stops the turn, and ends whatever the set-up started. */
+	async close(): Promise<void> {
+		this.chat.interrupt();
+		await Promise.allSettled(this.participants.splice(0).map(participant => participant.close?.()));
+		this.history.conversation.close();
+	}
+
+	async #briefing(window: number | undefined): Promise<Briefing> {
 		const {registry, permissions, settings} = this;
 		const {overview} = this.history.conversation.header;
 		const readOnly = () => registry.definitions().flatMap(tool => (tool.readOnly ? tool.name : []));
 		const offered = permissions.mode === 'plan' ? registry.createScoped(readOnly()) : registry;
+		let tools = offered.definitions();
+		for (const participant of this.participants) tools = (await participant.offer?.(tools, window)) ?? tools;
 		return {
 			system: systemPrompt({
 				project: settings.project,
 				mode: permissions.mode,
-				additions: [overview && `Files: ${overview}`, offered.tutorials()],
+				additions: [overview && `Files: ${overview}`, ...this.instructions, offered.tutorials()],
 			}),
-			tools: offered.definitions(),
+			tools,
 			isTool: name => findTool(registry, name) !== undefined,
 		};
 	}

@@ -1,10 +1,23 @@
+import {findCommands} from '../extensions/commands.ts';
+import {findEventHooks} from '../extensions/eventHooks.ts';
 import type {Extension, Finder, Host} from '../extensions/extension.ts';
+import {findInstructions} from '../extensions/instructions.ts';
+import {findMcpServers} from '../extensions/mcp.ts';
 import {findProjectSettings} from '../extensions/projectSettings.ts';
+import {findSkills} from '../extensions/skills.ts';
 import {findToolFolders} from '../extensions/toolFolders.ts';
 import {messageOf} from '../protocol/errors.ts';
 import {oneLine} from '../protocol/text.ts';
 
-const finders: Finder[] = [findProjectSettings, findToolFolders];
+const finders: Finder[] = [
+	findProjectSettings,
+	findInstructions,
+	findSkills,
+	findCommands,
+	findEventHooks,
+	findToolFolders,
+	findMcpServers,
+];
 
 /** Loads the user's and the project's own set-up. One broken part is reported, and the rest still loads. */
 export async function extend(host: Host): Promise<void> {

@@ -2,14 +2,13 @@ import type {Supervisor} from '../chat/chat.ts';
 import type {Host} from '../extensions/extension.ts';
 import type {Prompt} from '../protocol/messages.ts';
 import {oneLine} from '../protocol/text.ts';
-import type {Executor} from '../toolkit/executor.ts';
 import {runOwnCommand} from './ownCommand.ts';
 import {expandPrompt} from './prompts.ts';
 import {Ledger} from './receipt.ts';
 
 const checkRetries = 3;
 
-type Parts = Host & {executor: Executor; ready(): Promise<void>};
+type Parts = Host & {ready(): Promise<void>};
 
 /** Surrounds each turn with its checkpoint, its check and its receipt. */
 export class TurnSupervisor implements Supervisor {
@@ -27,11 +26,19 @@ export class TurnSupervisor implements Supervisor {
 		this.#parts.workspace.checkpoints.beginTurn({id, label: oneLine(prompt.text, 80)});
 	}
 
-	admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
-		return expandPrompt(prompt, this.#parts.prompts, signal);
+	async admit(given: Prompt, signal: AbortSignal): Promise<Prompt> {
+		let prompt = await expandPrompt(given, this.#parts.prompts, signal);
+		for (const participant of this.#parts.participants) prompt = (await participant.admit?.(prompt, signal)) ?? prompt;
+		return prompt;
 	}
 
 	async review(signal: AbortSignal): Promise<string | undefined> {
+		let objection = await this.#check(signal);
+		for (const participant of this.#parts.participants) objection ??= await participant.review?.(signal);
+		return objection;
+	}
+
+	async #check(signal: AbortSignal): Promise<string | undefined> {
 		const {settings, permissions} = this.#parts;
 		const command = settings.check;
 		if (!command || !this.#ledger.hasChanges) return undefined;

@@ -19,6 +19,7 @@ const definitions = {
 	resume: {type: 'string', shortFlag: 'r'} as const,
 	check: value,
 	trust: toggle,
+	force: toggle,
 	baseUrl: value,
 	mode: value,
 	allow: value,
@@ -78,6 +79,7 @@ export function readFlags(argv: string[]) {
 		print: flags.print || outputFormat !== 'text',
 		outputFormat,
 		trust: flags.trust,
+		force: flags.force,
 		/** The start of a conversation's id. The empty string means the latest. */
 		resume: flags.resume || (flags.continue ? '' : undefined),
 		choosesConversation: flags.resume === '',

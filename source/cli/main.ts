@@ -2,10 +2,11 @@ import {constants} from 'node:os';
 import packageJson from '../../package.json' with {type: 'json'};
 import {type Assistant, createAssistant} from '../assistant/assistant.ts';
 import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
-import {readFlags} from './flags.ts';
+import {type Flags, readFlags} from './flags.ts';
 import {readPrompt, runHeadless} from './headless.ts';
 import {help} from './help.ts';
 import {flushStreams, isTerminal, print, printError} from './streams.ts';
+import {subcommands} from './subcommands.ts';
 
 function listOf({history}: Assistant): string {
 	return [...history.list()]
@@ -21,7 +22,17 @@ async function run(): Promise<number> {
 		return 0;
 	}
 	const assistant = createAssistant({...flags.settings, trust: flags.trust});
+	try {
+		return await dispatch(assistant, flags);
+	} finally {
+		await assistant.close();
+	}
+}
+
+async function dispatch(assistant: Assistant, flags: Flags): Promise<number> {
 	const argument = flags.words.join(' ');
+	const subcommand = flags.print ? undefined : subcommands.get(argument);
+	if (subcommand) return subcommand(assistant, flags);
 	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
 		if (flags.choosesConversation)
 			throw new UsageError(`-r needs an id when there is no terminal to choose in.${listOf(assistant)}`);

@@ -26,6 +26,8 @@ export type Petition = {
 	signal: AbortSignal;
 	/** May throw, which spares the user a question about a call that would fail anyway. */
 	preview(): Promise<Display | undefined>;
+	/** An event hook may spare the call its question, or force one. */
+	steer?: {permission?: 'allow' | 'ask'; reason?: string};
 };
 
 /** How a permitted call is to run. */

@@ -11,7 +11,8 @@ const sizeLimit = 2 ** 20;
 /** The text of a hand-written file, or `undefined` if there is none. */
 export function readConfigText(file: string): string | undefined {
 	const stats = unlessMissing(() => statSync(file, {throwIfNoEntry: false}));
-	if (!stats) return undefined;
+	// The sandbox puts a folder in place of a protected file that is absent.
+	if (!stats || stats.isDirectory()) return undefined;
 	if (!stats.isFile()) throw new Error('it is not a regular file');
 	if (stats.size > sizeLimit) throw new Error(`it is over the limit of ${megabytes(sizeLimit)}`);
 	return new TextDecoder().decode(readFileSync(file));

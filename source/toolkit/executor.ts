@@ -4,21 +4,40 @@ import {isOffLimits} from '../permissions/visibility.ts';
 import {messageOf} from '../protocol/errors.ts';
 import type {Events} from '../protocol/events.ts';
 import {type Answer, type Call, interruptedResult, type ResultMessage} from '../protocol/messages.ts';
-import {clip, oneLine} from '../protocol/text.ts';
+import {oneLine} from '../protocol/text.ts';
 import type {Workspace} from '../workspace/workspace.ts';
 import {findTool} from './aliases.ts';
 import {readArguments} from './arguments.ts';
 import {withDeadline} from './deadline.ts';
-import {safeDisplay} from './present.ts';
+import type {CallInterceptor, Steer} from './interceptor.ts';
+import {safeDisplay, safeResult} from './present.ts';
 import type {ToolRegistry} from './registry.ts';
 import {type Claim, Schedule} from './schedule.ts';
-import {outputOf, resultLimit, type ToolDefinition} from './tool.ts';
+import {outputOf, resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
 
 const defaultTimeoutSeconds = 120;
 
-export type ExecutorOptions = {registry: ToolRegistry; workspace: Workspace; events: Events; permissions: Permissions};
+export type ExecutorOptions = {
+	registry: ToolRegistry;
+	workspace: Workspace;
+	events: Events;
+	permissions: Permissions;
+	interceptors?: CallInterceptor[];
+};
 
-export type PreparedCall = {call: Call; tool: ToolDefinition; args: unknown; title: string; grant?: Grant};
+export type PreparedCall = {
+	call: Call;
+	tool: ToolDefinition;
+	args: unknown;
+	title: string;
+	grant?: Grant;
+	steer?: Steer;
+};
+
+/** What became known around a call, whether or not it succeeded. */
+type Aftermath = {changed?: string[]; notes: string[]};
+
+type Outcome = Omit<ResultMessage, 'role' | 'callId' | 'name' | 'title'>;
 
 type OwnCall = {title: string; grant: Grant};
 
@@ -58,83 +77,95 @@ export class Executor {
 	}
 
 	/** Resolves to what the tool returned, once earlier calls on the same files are done. */
-	perform(
-		{call, tool, args, title, grant}: PreparedCall,
-		signal: AbortSignal,
-		onChanged?: (files: string[]) => void,
-	): Promise<unknown> {
-		const {registry, workspace, events, permissions} = this.#options;
-		const progress = (text: string) =>
-			events.emit({type: 'tool_output', callId: call.id, text: workspace.secrets.mask(text)});
-		const context = {
-			signal,
-			workspace,
-			limit: this.limit(),
-			progress,
-			isOffLimits: (file: string) => isOffLimits(permissions, file),
-		};
-		const preview = async () =>
-			safeDisplay(
-				(await tool.preview?.(args, context)) ?? {kind: 'output', text: JSON.stringify(args, null, 2)},
-				workspace.secrets,
-			);
-		return this.#schedule.run(this.#claimsOf(tool, args), async () => {
+	perform(given: PreparedCall, signal: AbortSignal, aftermath: Aftermath = {notes: []}): Promise<unknown> {
+		return this.#schedule.run(this.#claimsOf(given.tool, given.args), async () => {
 			signal.throwIfAborted();
-			events.emit({type: 'tool_call', call, title});
+			this.#options.events.emit({type: 'tool_call', call: given.call, title: given.title});
+			const prepared = await this.#intercept(given, signal);
+			const context = this.#contextFor(prepared.call, signal);
 			// Paths are resolved again, since an earlier call may have made a link.
-			const acts = this.#actsOf(tool, args);
-			const {sandbox, roams} =
-				grant ?? (await permissions.authorize({callId: call.id, tool: tool.name, title, acts, signal, preview}));
+			const acts = this.#actsOf(prepared.tool, prepared.args);
+			const {sandbox, roams} = prepared.grant ?? (await this.#authorize(prepared, acts, context));
 			const targets = acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
-			const after =
-				roams || targets.length > 0 ? await workspace.checkpoints.before(roams ? 'project' : targets) : undefined;
+			const {checkpoints} = this.#options.workspace;
+			const after = roams || targets.length > 0 ? await checkpoints.before(roams ? 'project' : targets) : undefined;
 			try {
-				signal.throwIfAborted();
-				const seconds = tool.timeoutSeconds ?? defaultTimeoutSeconds;
-				return await withDeadline(seconds, signal, signal =>
-					registry.invoke(tool, args, {...context, sandbox, signal}),
-				);
+				return await this.#invoke(prepared, {...context, sandbox}, aftermath.notes);
 			} finally {
-				if (after) onChanged?.(await after());
+				aftermath.changed = await after?.();
 			}
 		});
 	}
 
-	async #resultOf(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
-		const {secrets} = this.#options.workspace;
-		const forModel = (text: string) => clip(secrets.mask(text), this.limit());
-		const result: Omit<ResultMessage, 'status' | 'text'> = {
-			role: 'tool',
-			callId: call.id,
-			name: call.name,
-			title: call.name,
+	#interceptorsOf({grant}: PreparedCall): CallInterceptor[] {
+		return grant ? [] : (this.#options.interceptors ?? []);
+	}
+
+	async #intercept(given: PreparedCall, signal: AbortSignal): Promise<PreparedCall> {
+		let prepared = given;
+		for (const interceptor of this.#interceptorsOf(given)) {
+			const steer = await interceptor.beforeCall?.({...prepared.call, args: prepared.args}, signal);
+			const steered = steer?.args ? this.prepare({...given.call, arguments: JSON.stringify(steer.args)}) : prepared;
+			prepared = {
+				...steered,
+				steer: steer?.permission && prepared.steer?.permission !== 'ask' ? steer : prepared.steer,
+			};
+		}
+		return prepared;
+	}
+
+	#contextFor(call: Call, signal: AbortSignal): ToolContext {
+		const {workspace, events, permissions} = this.#options;
+		return {
+			signal,
+			workspace,
+			limit: this.limit(),
+			progress: text => events.emit({type: 'tool_output', callId: call.id, text: workspace.secrets.mask(text)}),
+			isOffLimits: file => isOffLimits(permissions, file),
 		};
+	}
+
+	#authorize({call, tool, args, title, steer}: PreparedCall, acts: Act[], context: ToolContext): Promise<Grant> {
+		const {signal, workspace} = context;
+		const preview = async () => {
+			const own = await tool.preview?.(args, context);
+			return safeDisplay(own ?? {kind: 'output', text: JSON.stringify(args, null, 2)}, workspace.secrets);
+		};
+		return this.#options.permissions.authorize({callId: call.id, tool: tool.name, title, acts, signal, preview, steer});
+	}
+
+	async #invoke(prepared: PreparedCall, context: ToolContext, notes: string[]): Promise<unknown> {
+		const {call, tool, args} = prepared;
+		context.signal.throwIfAborted();
+		const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, context.signal, signal =>
+			this.#options.registry.invoke(tool, args, {...context, signal}),
+		);
+		for (const interceptor of context.signal.aborted ? [] : this.#interceptorsOf(prepared)) {
+			const note = await interceptor.afterCall?.({...call, args}, outputOf(value), context.signal);
+			if (note) notes.push(note);
+		}
+		return value;
+	}
+
+	async #resultOf(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
+		const aftermath: Aftermath = {notes: []};
+		let title = call.name;
+		let outcome: Outcome;
 		try {
 			const prepared = {...this.prepare(call), ...own};
-			result.title = prepared.title;
-			const {failed, text, display, ...details} = outputOf(
-				await this.perform(prepared, signal, files => {
-					if (files.length > 0) result.changed = files;
-				}),
-			);
-
-			return {
-				...result,
-				...details,
-				status: failed ? 'failed' : 'done',
-				text: forModel(text),
-				display: safeDisplay(
-					display?.kind === 'output' ? {...display, text: forModel(display.text)} : display,
-					secrets,
-				),
-			};
+			title = prepared.title;
+			const {failed, ...output} = outputOf(await this.perform(prepared, signal, aftermath));
+			outcome = {...output, status: failed ? 'failed' : 'done', text: [output.text, ...aftermath.notes].join('\n')};
 		} catch (error) {
-			if (signal.aborted) return {...interruptedResult(call), ...result};
-			if (error instanceof Refusal) return {...result, status: 'refused', text: error.message, remedy: error.remedy};
-			return {...result, status: 'failed', text: forModel(messageOf(error))};
+			if (signal.aborted) outcome = interruptedResult(call);
+			else if (error instanceof Refusal) outcome = {status: 'refused', text: error.message, remedy: error.remedy};
+			else outcome = {status: 'failed', text: messageOf(error)};
 		}
+		const changed = aftermath.changed?.length ? aftermath.changed : outcome.changed;
+		const result = {...outcome, role: 'tool' as const, callId: call.id, name: call.name, title, changed};
+		return safeResult(result, this.#options.workspace.secrets, this.limit());
 	}
 
 	#actsOf(tool: ToolDefinition, args: unknown): Act[] {

@@ -79,13 +79,16 @@ export class Transcript {
 				this.stream(event.message.text);
 				this.#endAnswer();
 				break;
-			case 'approval':
-				this.#previewed.add(event.request.callId);
+			case 'approval': {
+				const {callId, title, preview} = event.request;
+				this.#previewed.add(callId);
+				const isInTitle = preview?.kind === 'output' && title.endsWith(` ${preview.text}`);
 				this.print([
-					`${style.notable('?')} ${style.strong(asRow(event.request.title))}`,
-					...wholeDisplay(event.request.preview),
+					`${style.notable('?')} ${style.strong(asRow(title))}`,
+					...(isInTitle ? [] : wholeDisplay(preview)),
 				]);
 				break;
+			}
 			case 'tool_result': {
 				const {callId, display, text} = event.message;
 				this.#lastOutput = display && display.kind !== 'summary' ? display : {kind: 'output', text};

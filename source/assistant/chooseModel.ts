@@ -1,0 +1,36 @@
+import {connect} from '../model/connect.ts';
+import {withSettings} from '../settings/saveSettings.ts';
+import {userSettingsPath} from '../settings/settings.ts';
+import {realLocation} from '../workspace/location.ts';
+import {savePrivately} from '../workspace/save.ts';
+import type {Assistant} from './assistant.ts';
+
+/** `baseUrl` is absent for a named provider. `key` is for that provider, or else for that address. */
+export type ModelChoice = {model: string; baseUrl?: string; provider?: string; key?: string};
+
+export function settingsFor({settings}: Assistant, {model, baseUrl, provider, key}: ModelChoice) {
+	const kept = baseUrl === settings.baseUrl ? settings : undefined;
+	const keys = provider && key ? {...settings.keys, [provider]: key} : settings.keys;
+	return {...settings, model, baseUrl, keys, apiKey: (provider ? undefined : key) ?? kept?.apiKey, wire: kept?.wire};
+}
+
+/** Goes on with another model, once it has answered for itself. The conversation stays. */
+export async function switchModel(assistant: Assistant, choice: ModelChoice, signal: AbortSignal): Promise<void> {
+	const settings = settingsFor(assistant, choice);
+	const model = connect(settings, assistant.events);
+	await model.facts(signal);
+	Object.assign(assistant.settings, settings);
+	assistant.chat.model = model;
+}
+
+/** Makes the present model the default, with the key that was typed for it. Returns the file. */
+export function saveModel({settings}: Assistant, {provider, key}: ModelChoice): string {
+	const file = userSettingsPath(settings.folders);
+	const changes = (['model', 'baseUrl', 'apiKey', 'wire'] as const).map((name): [string[], unknown] => [
+		[name],
+		settings[name],
+	]);
+	if (provider && key) changes.push([['keys', provider], key]);
+	savePrivately(realLocation(file), withSettings(file, changes));
+	return file;
+}

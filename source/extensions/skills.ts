@@ -1,0 +1,3 @@
+import type {Finder} from './extension.ts';
+
+export const findSkills: Finder = async () => [];

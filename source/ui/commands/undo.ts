@@ -1,0 +1,94 @@
+import type {Direction, UndoOptions, UndoReport} from '../../workspace/checkpoints/report.ts';
+import {reportLines} from '../../workspace/checkpoints/report.ts';
+import {wholeDisplay} from '../output/results.ts';
+import {asRow, style} from '../style.ts';
+import type {Command, CommandContext} from './command.ts';
+
+function show({transcript}: CommandContext, report: UndoReport): void {
+	transcript.say(reportLines(report).join('\n'), report.outcome === 'conflict' ? style.bad : style.faint);
+}
+
+/** After a conflict the user may still go ahead, since that can be taken back too. */
+async function attempt(
+	ui: CommandContext,
+	reverse: (options?: UndoOptions) => Promise<UndoReport>,
+): Promise<UndoReport> {
+	const report = await reverse();
+	show(ui, report);
+	if (report.outcome !== 'conflict') return report;
+	const opposite = report.direction === 'undo' ? '/redo' : '/undo';
+	const choice = await ui.dialogs.pick('Overwrite those later changes?', [
+		{label: 'No'},
+		{label: 'Yes', detail: `${opposite} brings them back`},
+	]);
+	return choice?.label === 'Yes' ? attempt(ui, () => reverse({force: true})) : report;
+}
+
+/** Or else the model would go on believing that its changes are there. */
+function tellModel({assistant}: CommandContext, report: UndoReport): void {
+	if (report.outcome === 'done' && assistant.chat.messages.length > 0)
+		assistant.chat.tell(`The user did this to the files: ${reportLines(report).join('\n')}`);
+}
+
+function reversal(direction: Direction, description: string): Command {
+	return {
+		name: direction,
+		description,
+		run: async ui =>
+			tellModel(ui, await attempt(ui, options => ui.assistant.workspace.checkpoints[direction](options))),
+	};
+}
+
+export const undo = reversal('undo', "Take back the last turn's file changes");
+export const redo = reversal('redo', 'Restore what was last undone');
+
+export const rewind: Command = {
+	name: 'rewind',
+	description: 'Go back to before an earlier prompt: files, chat or both',
+	async run(ui) {
+		const {history, workspace} = ui.assistant;
+		const turns = history.turns().reverse();
+		if (turns.length === 0) throw new Error('There is no earlier prompt to go back to.');
+		const chosen = await ui.dialogs.pick(
+			'Go back to before which prompt?',
+			turns.map(({id, prompt}, index) => ({id, index, label: prompt})),
+		);
+		if (!chosen) return;
+		const ids = turns.slice(0, chosen.index + 1).map(turn => turn.id);
+		const preview = await workspace.checkpoints.rewind(ids, {dryRun: true});
+		if (preview.outcome === 'nothing') ui.transcript.say('No files were changed from there on.');
+		else show(ui, preview);
+		const ways = [
+			{label: 'Files and chat', files: true, chat: true},
+			{label: 'Chat only', files: false, chat: true},
+			{label: 'Files only', files: true, chat: false},
+		];
+		const way = await ui.dialogs.pick(
+			'Rewind what?',
+			ways.filter(({files}) => !files || preview.outcome !== 'nothing'),
+		);
+		const report = way?.files ? await attempt(ui, options => workspace.checkpoints.rewind(ids, options)) : undefined;
+		if (!way || report?.outcome === 'conflict') return;
+		if (!way.chat) return report && tellModel(ui, report);
+		history.rewind(chosen.id);
+		ui.transcript.say('The chat is back to before that prompt, which is ready to change.');
+		ui.composer.set(chosen.label);
+	},
+};
+
+export const diff: Command = {
+	name: 'diff',
+	description: "Show this conversation's file changes",
+	anyTime: true,
+	async run({assistant: {history, workspace}, transcript}) {
+		const changes = await workspace.checkpoints.changesOf(history.turns().map(turn => turn.id));
+		if (changes.length === 0) transcript.say('No files have been changed.');
+		for (const change of changes) {
+			const title =
+				change.kind === 'diff'
+					? [`${style.strong(asRow(change.file))}  ${style.faint(`+${change.added} -${change.removed}`)}`]
+					: [];
+			transcript.print([...title, ...wholeDisplay(change)]);
+		}
+	},
+};
