@@ -1,0 +1,103 @@
+import {availableParallelism} from 'node:os';
+import {messageOf} from '../../protocol/errors.ts';
+import {fullText, type Message} from '../../protocol/messages.ts';
+import {oneLine} from '../../protocol/text.ts';
+import {ModelError} from '../failures.ts';
+import type {Delta, ModelRequest, Reply} from '../model.ts';
+import type {Engine} from './engine.ts';
+import type {LoadedModel, Turn} from './engineTypes.ts';
+import {grammarSchema} from './grammar.ts';
+
+/** A loaded model. It holds one evaluated conversation, so it takes one request at a time. */
+export type Session = {
+	window: number;
+	trainedWindow: number;
+	answer(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply>;
+};
+
+/** Memory grows with the window: the default model's 16k takes about as much as its weights. */
+const largestDefaultWindow = 16_384;
+/** The engine drops old messages silently when the window fills, so an answer stops this far short of that. */
+const spareTokens = 32;
+const shortestAnswer = 64;
+/** As the default model's publisher advises. A penalty on repetition would corrupt code, which repeats itself. */
+const sampling = {temperature: 0.7, topK: 20, topP: 0.8, repeatPenalty: false} as const;
+
+function turnOf(message: Message): Turn {
+	if (message.role === 'assistant') return {type: 'model', response: [message.text]};
+	return {type: 'user', text: message.role === 'user' ? fullText(message) : message.text};
+}
+
+function turnsOf({system, messages}: ModelRequest): Turn[] {
+	const opening: Turn[] = system ? [{type: 'system', text: system}] : [];
+	return [...opening, ...messages.map(turnOf), {type: 'model', response: []}];
+}
+
+async function sessionOn(engine: Engine, model: LoadedModel, size: number | undefined, signal: AbortSignal) {
+	const {library, llama} = engine;
+	const context = await model.createContext({
+		contextSize: size ?? {max: Math.min(largestDefaultWindow, model.trainContextSize)},
+		// The engine's own choice is at least four, which stalls a machine with fewer cores.
+		threads: Math.min(llama.cpuMathCores, availableParallelism()),
+		createSignal: signal,
+	});
+	const window = context.contextSize;
+	const sequence = context.getSequence();
+	const chat = new library.LlamaChat({contextSequence: sequence});
+
+	/** Keeps what is already evaluated, and gives its length. The rest goes in batches, as none can be interrupted. */
+	async function evaluate(tokens: number[], signal: AbortSignal): Promise<number> {
+		await sequence.adaptStateToTokens(tokens, false);
+		const [kept, batch] = [sequence.nextTokenIndex, llama.gpu ? 512 : 64];
+		for (let start = kept; start < tokens.length; start += batch) {
+			signal.throwIfAborted();
+			await sequence.evaluateWithoutGeneratingNewTokens(tokens.slice(start, start + batch));
+		}
+		return kept;
+	}
+
+	async function answer(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
+		const {signal, schema, maxOutput = window} = request;
+		const turns = turnsOf(request);
+		const tokens = chat.chatWrapper.generateContextState({chatHistory: turns}).contextText.tokenize(model.tokenizer);
+		const room = window - tokens.length - spareTokens;
+		if (room < Math.min(shortestAnswer, maxOutput)) {
+			const problem = `The conversation takes ${tokens.length} tokens, which leaves no room in the model's window of ${window}.`;
+			throw Object.assign(new ModelError('overflow', problem), {window});
+		}
+		// The last token is left for the engine, which samples the answer from it.
+		const cached = await evaluate(tokens.slice(0, -1), signal);
+		const before = sequence.tokenMeter.usedOutputTokens;
+		const {metadata} = await chat.generateResponse(turns, {
+			...sampling,
+			signal,
+			maxTokens: Math.min(room, maxOutput),
+			grammar: schema && (await llama.createGrammarForJsonSchema(grammarSchema(schema))),
+			onResponseChunk: ({text, segmentType}) =>
+				text && onDelta({type: segmentType === 'thought' ? 'reasoning' : 'text', text}),
+		});
+		const usage = {input: tokens.length, output: sequence.tokenMeter.usedOutputTokens - before, cached};
+		return {calls: [], cutOff: metadata.stopReason === 'maxTokens', usage};
+	}
+
+	return {window, trainedWindow: model.trainContextSize, answer};
+}
+
+/** Without `size`, the window is as large as the model and the free memory allow, up to a default. */
+export async function openSession(
+	engine: Engine,
+	file: string,
+	size: number | undefined,
+	signal: AbortSignal,
+): Promise<Session> {
+	let model: LoadedModel | undefined;
+	try {
+		model = await engine.llama.loadModel({modelPath: file, loadSignal: signal});
+		return await sessionOn(engine, model, size, signal);
+	} catch (error) {
+		await model?.dispose();
+		const cause = oneLine(engine.complaints[0] ?? messageOf(error), 400);
+		const remedy = model ? 'try a smaller --context-window' : 'it may be damaged, too large, or of too new a kind';
+		throw new Error(`Cannot load ${file} (${cause}); ${remedy}.`);
+	}
+}

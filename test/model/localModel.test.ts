@@ -1,0 +1,89 @@
+import {tmpdir} from 'node:os';
+import fs from 'fs-extra';
+import {afterAll, beforeAll, describe, expect, test} from 'vitest';
+import {grammarSchema} from '../../source/model/local/grammar.ts';
+import {localModel} from '../../source/model/local/localModel.ts';
+import {Events} from '../../source/protocol/events.ts';
+import {loadSettings} from '../../source/settings/settings.ts';
+
+const action = {
+	type: 'object',
+	properties: {action: {const: 'read_file'}, file: {enum: ['a.txt', 'b.txt']}, all: {type: 'boolean'}},
+	required: ['action', 'file'],
+};
+
+test('a grammar keeps optional properties optional, and understands anyOf', () => {
+	const {all, ...required} = action.properties;
+	const shapes = [required, {...required, all}].map(properties => ({type: 'object', properties}));
+	expect(grammarSchema({anyOf: [action, {type: 'string', maxLength: 9999}]})).toEqual({
+		oneOf: [{oneOf: shapes}, {type: 'string'}],
+	});
+});
+
+const {INKLING_TEST_GGUF: gguf} = process.env;
+
+// These install the real engine from npm, so they run only when given a small instruct model.
+describe.runIf(gguf)('a real model', {timeout: 300_000}, () => {
+	const user = text => ({role: 'user', text});
+	const never = new AbortController().signal;
+	let home = '';
+	let model;
+
+	beforeAll(async () => {
+		home = fs.mkdtempSync(`${tmpdir()}/inkling-test-`);
+		const {PATH, NODE_EXTRA_CA_CERTS} = process.env;
+		const settings = loadSettings({project: home, env: {HOME: home, PATH, NODE_EXTRA_CA_CERTS}, contextWindow: 512});
+		model = localModel(gguf, settings, new Events());
+		await model.facts(never);
+	}, 300_000);
+	afterAll(() => fs.remove(home));
+
+	async function ask(messages, options = {}, onDelta = () => {}) {
+		let text = '';
+		const request = {system: 'Be brief.', messages, tools: [], signal: never, maxOutput: 8, ...options};
+		const reply = await model.stream(request, delta => {
+			if (delta.type === 'text') text += delta.text;
+			onDelta();
+		});
+		return {...reply, text};
+	}
+
+	test('tells its facts', async () => {
+		expect(await model.facts(never)).toEqual({window: 512, nativeTools: false, constrains: true});
+	});
+
+	test('stops at the limit, and evaluates only what is new', async () => {
+		const question = user('Write a long story about a lighthouse.');
+		const first = await ask([question]);
+		expect(first).toMatchObject({cutOff: true, usage: {output: 8}});
+		const second = await ask([question, {role: 'assistant', text: first.text, calls: []}, user('Go on.')]);
+		expect(second.usage.cached).toBeGreaterThanOrEqual(first.usage.input);
+		expect(second.usage.cached).toBeLessThan(second.usage.input);
+	});
+
+	test('holds concurrent answers each to its own schema', async () => {
+		const [call, word] = await Promise.all(
+			[action, {enum: ['yes']}].map(schema => ask([user('Read a.txt.')], {schema, maxOutput: 80})),
+		);
+		expect(JSON.parse(call.text)).toMatchObject({action: 'read_file', file: expect.stringMatching(/^[ab]\.txt$/)});
+		expect(word).toMatchObject({text: '"yes"', cutOff: false});
+	});
+
+	test('refuses what does not fit, and stops an answer short of the end of the window', async () => {
+		await expect(ask([user('word '.repeat(600))])).rejects.toMatchObject({kind: 'overflow', window: 512});
+		// The only answer allowed is longer than the room that is left.
+		const schema = {const: 'one two three '.repeat(100)};
+		const {cutOff, usage} = await ask([user('word '.repeat(390))], {schema, maxOutput: undefined});
+		expect(cutOff).toBe(true);
+		expect(usage.input + usage.output).toBeLessThan(512);
+	});
+
+	test('can be interrupted, and then answers again', async () => {
+		const controller = new AbortController();
+		const options = {signal: controller.signal, maxOutput: 400};
+		await expect(ask([user('Count to 100.')], options, () => controller.abort(new Error('stop')))).rejects.toThrow(
+			'stop',
+		);
+		expect((await ask([user('Say hello.')])).text).not.toBe('');
+	});
+});
