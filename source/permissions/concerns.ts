@@ -29,14 +29,24 @@ export function isSecretName(name: string): boolean {
 }
 
 /** Letter case is ignored, because many file systems ignore it. */
-const under = (folders: string[], file: string) =>
-	folders.some(folder => isWithin(folder.toLowerCase(), file.toLowerCase()));
+const comparable = (file: string) => file.toLowerCase() + path.sep;
 
-export function concernsOf(file: string, access: 'read' | 'write', {project, home, own}: Places): Concern[] {
-	const inHome = (names: string[]) => names.map(name => path.join(home, name));
+function under(folders: string[], file: string): boolean {
+	const name = comparable(file);
+	return folders.some(folder => name.startsWith(comparable(folder)));
+}
+
+// Kept, since a recursive search asks about every file.
+const privatePaths = new WeakMap<Places, string[]>();
+
+export function concernsOf(file: string, access: 'read' | 'write', places: Places): Concern[] {
+	const {project, home, own} = places;
 	const inside = isWithin(project, file);
 	const concerns: Concern[] = inside ? [] : ['outside'];
-	const isPrivate = under([...inHome(credentialPaths), ...own], file);
+	const inHome = (names: string[]) => names.map(name => path.join(home, name));
+	const hidden = privatePaths.get(places) ?? [...inHome(credentialPaths), ...own];
+	privatePaths.set(places, hidden);
+	const isPrivate = under(hidden, file);
 	if (access === 'read') return isPrivate || isSecretName(path.basename(file)) ? [...concerns, 'secret'] : concerns;
 	const parts = withSlashes(inside ? path.relative(project, file) : file).split('/');
 	const isProtected = parts.some(part => protectedNames.includes(part.toLowerCase()));

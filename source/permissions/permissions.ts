@@ -6,6 +6,7 @@ import {realLocation} from '../workspace/location.ts';
 import {Approvals} from './approvals.ts';
 import type {Places} from './concerns.ts';
 import {type Act, decide} from './decide.ts';
+import {isReadOnly, type RunAct} from './judgeRun.ts';
 import {parseRule, parseRules, type Rules} from './rules.ts';
 import {Sandbox} from './sandbox/sandbox.ts';
 
@@ -61,26 +62,44 @@ export class Permissions {
 
 	/** Returns once the call may run, or throws a `Refusal` worded for the model. */
 	async authorize(petition: Petition): Promise<Grant> {
-		await this.#settle(petition);
-		return {roams: petition.acts.some(act => act.kind === 'run' || act.kind === 'opaque')};
+		const {callId, tool, title, signal, preview} = petition;
+		let acts: Act[] = [];
+		const question = async () => {
+			acts = await Promise.all(petition.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
+			const decision = decide(this, tool, acts);
+			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
+			return decision.verdict === 'ask' ? decision : undefined;
+		};
+		const first = await question();
+		if (first && !this.approvals.attended)
+			throw new Refusal(`Not permitted: ${first.reason}, and there is nobody to ask.`, first.remedy);
+		if (first) {
+			let rules: string[] = [];
+			// The mode or the rules may change while earlier questions are answered.
+			const approval = await this.approvals.ask(async () => {
+				const current = await question();
+				rules = current?.rules ?? [];
+				return current && {callId, title, reason: current.reason, rules, preview: await preview()};
+			}, signal);
+			signal.throwIfAborted();
+			if (approval.choice === 'no') {
+				throw new Refusal(approval.reason ? `The user said no: ${approval.reason}` : 'The user said no.');
+			}
+			if (approval.choice === 'always') this.rules.allow.push(...rules.map(parseRule));
+		}
+		return {
+			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
+			roams: acts.some(act => act.kind === 'opaque' || (act.kind === 'run' && !isReadOnly(act))),
+		};
 	}
 
-	async #settle({callId, tool, title, acts, signal, preview}: Petition): Promise<void> {
-		const decision = decide(this, tool, acts);
-		if (decision.verdict === 'allow') return;
-		if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
-		if (!this.approvals.attended) {
-			throw new Refusal(`Not permitted: ${decision.reason}, and there is nobody to ask.`, decision.remedy);
-		}
-		const {reason, rules} = decision;
-		const approval = await this.approvals.ask(async () => {
-			if (decide(this, tool, acts).verdict === 'allow') return undefined;
-			return {callId, title, reason, rules, preview: await preview()};
-		}, signal);
-		signal.throwIfAborted();
-		if (approval.choice === 'no') {
-			throw new Refusal(approval.reason ? `The user said no: ${approval.reason}` : 'The user said no.');
-		}
-		if (approval.choice === 'always') this.rules.allow.push(...rules.map(parseRule));
+	/** Finds out what `decide` needs to know from the grammar, the disk and the sandbox. */
+	async #examine({command, unsandboxed}: RunAct): Promise<RunAct> {
+		const wantsSandbox = this.mode === 'auto' && !unsandboxed;
+		const [script, sandboxProblem] = await Promise.all([
+			command === undefined ? undefined : import('./shell/script.ts').then(({readScript}) => readScript(command, this)),
+			wantsSandbox ? this.sandbox.problem() : undefined,
+		]);
+		return {kind: 'run', command, unsandboxed, script, sandboxProblem, confined: wantsSandbox && !sandboxProblem};
 	}
 }

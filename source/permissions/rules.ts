@@ -4,6 +4,7 @@ import {UsageError} from '../protocol/errors.ts';
 import {isWithin, withSlashes} from '../protocol/paths.ts';
 import type {RuleLists} from '../settings/settings.ts';
 import type {Places} from './concerns.ts';
+import {syntaxOf, unquoted} from './shell/words.ts';
 
 /** `Edit(src/**)` has the subject `edit` and the pattern `src/**`. */
 export type Rule = {text: string; subject: string; pattern?: string};
@@ -23,7 +24,7 @@ export function parseRules({allow, ask, deny}: RuleLists): Rules {
 }
 
 /** `*` stands for anything, and `\*` for a star. */
-function matchesWildcard(pattern: string, text: string): boolean {
+export function matchesWildcard(pattern: string, text: string): boolean {
 	const [first = '', ...rest] = pattern.split(/(?<!\\)\*/).map(part => part.replaceAll('\\*', '*'));
 	const last = rest.pop();
 	if (last === undefined) return text === first;
@@ -49,7 +50,7 @@ export function matchesCommand(pattern: string, command: string): boolean {
 
 /** The folders that a path pattern may start from, each with the rest of the pattern. */
 export function anchorsOf(pattern: string, {project, home}: Places): Array<[folder: string, glob: string]> {
-	const glob = pattern.replace(/(?<=.)\/$/, '');
+	const glob = pattern.replace(/(?<=.)\/$/s, '');
 	const {root} = path.parse(project);
 	if (glob.startsWith('//')) return [[root, glob.slice(2)]];
 	if (glob.startsWith('~/')) return [[home, glob.slice(2)]];
@@ -60,17 +61,23 @@ export function anchorsOf(pattern: string, {project, home}: Places): Array<[fold
 	return [[project, `**/${glob}`]];
 }
 
-const matchers = new WeakMap<Rule, Array<[string, picomatch.Matcher]>>();
+const globSyntax = /[\\*?[\]{}()!+@|"^$]/g;
+
+/** Escaped names are compared as they are, since picomatch misreads some runs of escapes. */
+function matcherFor(glob: string): (file: string) => boolean {
+	if (glob.includes('\\') && syntaxOf(glob).search(globSyntax) === -1)
+		return file => `${file}/`.startsWith(`${unquoted(glob)}/`);
+	const flags = process.platform === 'linux' ? 's' : 'si';
+	return picomatch(glob ? [glob, `${glob}/**`] : '**', {dot: true, nonegate: true, flags});
+}
+
+const matchers = new WeakMap<Rule, Array<readonly [string, (file: string) => boolean]>>();
 
 /** As in `.gitignore`, a name with no slash matches at any depth, and a folder covers what it holds. */
 export function matchesPath(rule: Rule, file: string, places: Places): boolean {
 	if (rule.pattern === undefined) return true;
 	const compiled =
-		matchers.get(rule) ??
-		anchorsOf(rule.pattern, places).map(([folder, glob]): [string, picomatch.Matcher] => [
-			folder,
-			picomatch([glob, `${glob}/**`], {dot: true, nonegate: true, nocase: process.platform !== 'linux'}),
-		]);
+		matchers.get(rule) ?? anchorsOf(rule.pattern, places).map(([folder, glob]) => [folder, matcherFor(glob)] as const);
 	matchers.set(rule, compiled);
 	return compiled.some(
 		([folder, matches]) => isWithin(folder, file) && matches(withSlashes(path.relative(folder, file))),
@@ -79,5 +86,6 @@ export function matchesPath(rule: Rule, file: string, places: Places): boolean {
 
 export function ruleForPath(subject: 'Read' | 'Edit' | 'Delete', file: string, {project}: Places): string {
 	const literal = isWithin(project, file) ? `./${withSlashes(path.relative(project, file))}` : `/${withSlashes(file)}`;
-	return `${subject}(${literal.replace(/[\\*?[\]{}()!+@|]/g, '\\$&')})`;
+	// A closing slash keeps a space at the end of the name from being trimmed.
+	return `${subject}(${literal.replace(globSyntax, '\\$&').replace(/\s$/, '$&/')})`;
 }

@@ -1,6 +1,6 @@
 import {concernsOf} from './concerns.ts';
-import type {Policy} from './decide.ts';
 import {matchesPath} from './rules.ts';
+import type {Policy} from './ruling.ts';
 
 /** Whether a file must be left out when a folder that holds it is searched. */
 export function isOffLimits({mode, rules, places}: Pick<Policy, 'mode' | 'rules' | 'places'>, file: string): boolean {

@@ -4,6 +4,9 @@ import {fileURLToPath} from 'node:url';
 /** Files that cannot be bundled, each with where it comes from. The build copies them to `dist/assets`. */
 export const assets = {
 	'importModule.cjs': '../extensions/importModule.cts',
+	'tree-sitter.cjs': 'web-tree-sitter',
+	'tree-sitter.wasm': 'web-tree-sitter/web-tree-sitter.wasm',
+	'bash.wasm': '@vscode/tree-sitter-wasm/wasm/tree-sitter-bash.wasm',
 	'sqlite.cjs': 'node-sqlite3-wasm/dist/node-sqlite3-wasm.js',
 	// The driver looks for this name beside itself.
 	'node-sqlite3-wasm.wasm': 'node-sqlite3-wasm/dist/node-sqlite3-wasm.wasm',

@@ -1,0 +1,98 @@
+import {oneLine} from '../protocol/text.ts';
+import type {Concern} from './concerns.ts';
+import {judgeFile} from './judgeFile.ts';
+import {matchesCommand, namesTool, type Rule} from './rules.ts';
+import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
+import type {Part, Script, Touch} from './shell/script.ts';
+
+/** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the last three fields. */
+export type RunAct = {
+	kind: 'run';
+	command?: string;
+	unsandboxed?: boolean;
+	script?: Script;
+	/** It will run in a sandbox that has proved itself. */
+	confined?: boolean;
+	sandboxProblem?: string;
+};
+
+export function isReadOnly({script}: RunAct): boolean {
+	if (!script || script.unclear) return false;
+	return script.parts.every(part => part.readOnly) && script.touches.every(touch => touch.access !== 'write');
+}
+
+/** In auto mode, the reason for any question about running something is that it would not be confined. */
+function whyAsk({mode}: Policy, {sandboxProblem}: RunAct, otherwise: string): string {
+	if (mode !== 'auto') return otherwise;
+	return sandboxProblem ? `there is no working sandbox (${sandboxProblem})` : 'it would run outside the sandbox';
+}
+
+/** For a fixed program, or a tool that does not say what it does. */
+export function judgeOpaque(policy: Policy, tool: string, act?: RunAct): Ruling {
+	const {mode, rules, vouchesForTools} = policy;
+	if (mode === 'plan') return planOnly;
+	if (mode === 'full' || act?.confined || vouchesForTools) return allow;
+	if (rules.allow.some(rule => !rule.pattern && namesTool(rule, tool))) return allow;
+	const reason = `${tool} could change things that undo does not cover`;
+	return ask(act ? whyAsk(policy, act, reason) : reason, [tool]);
+}
+
+function judgeTouch(policy: Policy, {access, location}: Touch, act: RunAct, runsFreely: boolean): Ruling {
+	const waived: Concern[] = access === 'list' ? ['secret'] : [];
+	// The sandbox is the boundary for what it confines, and has a temporary folder of its own.
+	if (access === 'mention' || (act.confined && !isReadOnly(act))) waived.push('outside');
+	// Rules that name the tool are about commands, so none is passed on.
+	if (access !== 'write') return judgeFile(policy, '', {kind: 'read', location}, waived);
+	const judgeIn = (mode: Policy['mode']) => judgeFile({...policy, mode}, '', {kind: 'write', location}, waived);
+	const asFile = judgeIn(policy.mode === 'ask' ? 'edit' : policy.mode);
+	if (runsFreely || asFile.verdict !== 'allow') return asFile;
+	// Edit mode frees the file tools, but not commands that write.
+	const asCommand = judgeIn('ask');
+	return asCommand.verdict === 'allow'
+		? allow
+		: {...asCommand, reason: whyAsk(policy, act, `the command writes to ${location.label}`)};
+}
+
+export function judgeCommand(policy: Policy, tool: string, act: RunAct & {command: string}): Ruling {
+	const {mode, rules} = policy;
+	const {parts, touches, unclear}: Script = act.script ?? {parts: [], touches: [], unclear: 'it has not been read'};
+	const command = act.command.trim();
+	const applies = (rule: Rule) => rule.subject === 'bash' || namesTool(rule, tool);
+	const matches = (texts: string[]) => (rule: Rule) =>
+		applies(rule) && texts.some(text => matchesCommand(rule.pattern ?? '*', text));
+	const restricted = restriction(
+		policy,
+		matches([command, ...parts.flatMap(part => [...part.spellings, ...part.forms])]),
+	);
+
+	const guard = [...rules.deny, ...rules.ask].find(applies);
+	const hidden = unclear ?? (parts.some(part => part.hides) ? 'what it runs is not spelled out' : undefined);
+	const unchecked: Ruling | undefined =
+		guard && hidden
+			? {verdict: 'ask', reason: `the rule ${guard.text} cannot be checked, since ${hidden}`, rules: [], byRule: true}
+			: undefined;
+
+	// A wildcard never reaches across parts, but a rule may allow every command, or this very line.
+	const coversLine = (rule: Rule) =>
+		applies(rule) && (!rule.pattern || rule.pattern === '*' || (rule.pattern === command && !command.includes('*')));
+	const runsFreely = mode === 'full' || act.confined === true || rules.allow.some(coversLine);
+	const judgePart = ({readOnly, spellings, pattern}: Part) => {
+		if (runsFreely || readOnly || rules.allow.some(matches(spellings))) return allow;
+		const reason = whyAsk(policy, act, `${oneLine(spellings[0], 60)} is not known to be read-only`);
+		return ask(reason, pattern ? [`Bash(${pattern})`] : []);
+	};
+	return strictest([
+		restricted,
+		unchecked,
+		mode === 'plan' && !isReadOnly(act)
+			? {
+					verdict: 'deny',
+					reason: `plan mode runs only read-only commands${unclear ? `, and ${unclear}` : ''}`,
+					rules: [],
+				}
+			: undefined,
+		unclear && !runsFreely ? ask(whyAsk(policy, act, `the command cannot be checked: ${unclear}`)) : undefined,
+		...touches.map(touch => judgeTouch(policy, touch, act, runsFreely)),
+		...parts.map(judgePart),
+	]);
+}

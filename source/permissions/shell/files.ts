@@ -1,0 +1,130 @@
+import {existsSync, lstatSync, readdirSync, readFileSync, statSync} from 'node:fs';
+import {readdir} from 'node:fs/promises';
+import path from 'node:path';
+import ignore from 'ignore';
+import {unlessMissing} from '../../protocol/errors.ts';
+import {isWithin, withSlashes} from '../../protocol/paths.ts';
+import {type Location, labelOf, realLocation} from '../../workspace/location.ts';
+import {matchesWildcard} from '../rules.ts';
+import type {Descent} from './readOnly.ts';
+import {syntaxOf, unquoted} from './words.ts';
+
+const mostEntries = 200_000;
+const mostPaths = 5000;
+
+/** Not `path.resolve`, which would fold `link/..` without following the link. */
+const from = (folder: string, file: string) => (path.isAbsolute(file) ? file : `${folder}/${file}`);
+
+/** What cannot be opened cannot be read by the command either. */
+function ifOpen<T>(operation: () => T): T | undefined {
+	try {
+		return operation();
+	} catch {
+		return undefined;
+	}
+}
+
+export const exists = (folder: string, file: string) => ifOpen(() => lstatSync(from(folder, file))) !== undefined;
+
+/** Matches every name that the wildcard does, and with `?`, brackets or braces, some more. */
+function mayMatch(glob: string, name: string): boolean {
+	const start = glob.search(/[[{\\]/);
+	const loose = start === -1 ? glob : `${glob.slice(0, start)}*${/[^\]}\\]*$/.exec(glob.slice(start + 1))?.[0]}`;
+	return matchesWildcard(loose.replaceAll('?', '*'), name);
+}
+
+const surelyMatches = (glob: string, name: string) => !/[?[{\\]/.test(glob) && matchesWildcard(glob, name);
+
+/** Finds what one command would touch on disk. Each method throws once that is too much to check quickly. */
+export class FileFinder {
+	readonly #project: string;
+	#entries = 0;
+	#paths = 0;
+
+	constructor(project: string) {
+		this.#project = project;
+	}
+
+	locate(folder: string, file: string): Location {
+		if (++this.#paths > mostPaths) throw new Error(`it names more than ${mostPaths.toLocaleString('en')} paths`);
+		const given = from(folder, file);
+		const named = path.resolve(given);
+		// Links such as `/proc/self/cwd` lead elsewhere for the command than they do here.
+		const follow = (name: string) =>
+			/^\/(proc|dev\/fd)\//.test(named) ? named : (ifOpen(() => realLocation(name)) ?? named);
+		const entry = path.join(follow(path.dirname(given)), path.basename(given));
+		return {named, entry, real: follow(given), label: labelOf(this.#project, named)};
+	}
+
+	/** Everything that bash could expand the wildcard to. */
+	expand(folder: string, glob: string): string[] {
+		let found = [''];
+		for (const [index, segment] of glob.split('/').entries()) {
+			const text = unquoted(segment);
+			found = found.flatMap(start => {
+				const parent = index === 0 ? '' : `${start}/`;
+				if (!/[*?[]/.test(syntaxOf(segment))) return parent + text;
+				const names = this.#count(ifOpen(() => readdirSync(from(folder, parent))) ?? []);
+				// Before bash 5.2, `.*` also matches the two links that every folder has.
+				const candidates = text.startsWith('.') ? ['.', '..', ...names] : names.filter(name => !name.startsWith('.'));
+				const fits = (name: string) => mayMatch(text, name) && (name !== '..' || !/^\.\[[!^]\.|^\.\?\?/.test(text));
+				return candidates.filter(fits).map(name => parent + name);
+			});
+		}
+		return found.filter(file => exists(folder, file));
+	}
+
+	/** The files and links under `root` that a search would open, and that `matters` picks out. */
+	async descend(root: string, descent: Descent, matters: (file: string) => boolean): Promise<string[]> {
+		const {followsLinks, skipsHidden, skipsIgnored, only, notFiles, notFolders} = descent;
+		const ignored = skipsIgnored ? this.#ignoreTest(root) : undefined;
+		const found: string[] = [];
+		const folders = new Set([root]);
+		for (const folder of folders) {
+			for (const entry of this.#count(await readdir(folder, {withFileTypes: true}).catch(() => []))) {
+				const {name} = entry;
+				const file = path.join(folder, name);
+				const isLink = entry.isSymbolicLink();
+				if (isLink && !followsLinks) continue;
+				const isFolder = isLink ? ifOpen(() => statSync(file).isDirectory()) : entry.isDirectory();
+				if ((isFolder ? notFolders : notFiles).some(glob => surelyMatches(glob, name))) continue;
+				if (!only.some(glob => mayMatch(glob, name))) {
+					if (!isFolder && only.length > 0) continue;
+					if ((skipsHidden && name.startsWith('.')) || ignored?.(isFolder ? `${file}/` : file)) continue;
+				}
+				const real = isLink ? (ifOpen(() => realLocation(file)) ?? file) : file;
+				const leaves = isLink && !isWithin(this.#project, real);
+				if (leaves || (!isFolder && (matters(file) || (isLink && matters(real))))) found.push(file);
+				if (isFolder) folders.add(real);
+			}
+		}
+		return found;
+	}
+
+	/** By the project's top `.gitignore`, unless the search starts inside what that ignores. */
+	#ignoreTest(root: string): ((file: string) => boolean) | undefined {
+		const project = this.#project;
+		if (!existsSync(path.join(project, '.git'))) return undefined;
+		const rules = ignore({ignorecase: false, allowRelativePaths: true}).add(
+			unlessMissing(() => readFileSync(path.join(project, '.gitignore'), 'utf8')) ?? '',
+		);
+		const test = (file: string) =>
+			file.startsWith(project + path.sep) &&
+			file.length > project.length + 1 &&
+			rules.ignores(withSlashes(file.slice(project.length + 1)));
+		return test(`${root}/`) ? undefined : test;
+	}
+
+	#count<Entry>(entries: Entry[]): Entry[] {
+		this.#entries += entries.length;
+		if (this.#entries > mostEntries)
+			throw new Error(`it looks through more than ${mostEntries.toLocaleString('en')} files`);
+		return entries;
+	}
+}
+
+/** Git takes any folder with a `HEAD` for a repository, and obeys a `config` there, which no rule protects. */
+export function mayBeBareRepository(project: string, folder: string): boolean {
+	if (!isWithin(project, folder) || exists(folder, '.git/HEAD')) return false;
+	return exists(folder, 'HEAD') || (folder !== project && mayBeBareRepository(project, path.dirname(folder)));
+}
