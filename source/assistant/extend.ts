@@ -6,6 +6,7 @@ import {findMcpServers} from '../extensions/mcp.ts';
 import {findProjectSettings} from '../extensions/projectSettings.ts';
 import {findSkills} from '../extensions/skills.ts';
 import {findToolFolders} from '../extensions/toolFolders.ts';
+import {idleRules} from '../permissions/rules.ts';
 import {messageOf} from '../protocol/errors.ts';
 import {oneLine} from '../protocol/text.ts';
 
@@ -48,4 +49,6 @@ export async function extend(host: Host): Promise<void> {
 			report(error);
 		}
 	}
+	for (const {text} of idleRules(permissions.rules, host.registry.list()))
+		events.warn(`The rule ${text} does nothing: there is no such tool here.`);
 }

@@ -1,7 +1,8 @@
+import {oneLine} from '../protocol/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
 import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
-import {namesTool, parseRule} from './rules.ts';
+import {namesTool, type Rule, readRule} from './rules.ts';
 import {allow, type Policy, type Ruling, restriction, strictest} from './ruling.ts';
 
 /** One thing a call would do. `inert` changes nothing; `opaque` could do anything. */
@@ -9,6 +10,9 @@ export type Act = FileAct | RunAct | {kind: 'inert'} | {kind: 'opaque'};
 
 /** `remedy` says how a user would let the call through, and `rules` are what "always" adds. */
 export type Verdict = {verdict: 'allow'} | {verdict: 'ask' | 'deny'; reason: string; remedy: string; rules: string[]};
+
+/** What an event hook said of a call. */
+export type Advice = {permission?: 'allow' | 'ask'; reason?: string};
 
 /** More than this is too much to read before saying "always". */
 const mostRules = 8;
@@ -30,22 +34,36 @@ function judge(policy: Policy, tool: string, act: Act): Ruling {
 	}
 }
 
+function allowing(policy: Policy, added: Rule[]): Policy {
+	return {...policy, rules: {...policy.rules, allow: [...policy.rules.allow, ...added]}};
+}
+
 /** The one permission decision: a pure function of what a call would do. */
-export function decide(policy: Policy, tool: string, acts: Act[]): Verdict {
+export function decide(given: Policy, tool: string, acts: Act[], advice: Advice = {}): Verdict {
+	// A hook's yes counts as a rule for the tool, which lifts no other rule and opens no guarded place.
+	const policy =
+		advice.permission === 'allow'
+			? allowing(given, [{text: tool, name: tool.toLowerCase(), subject: tool.toLowerCase()}])
+			: given;
+	const reason = `a hook asks first${advice.reason ? ` (${oneLine(advice.reason, 200)})` : ''}`;
+	const byHook: Ruling = advice.permission === 'ask' ? {verdict: 'ask', reason, rules: [], byRule: true} : allow;
+	// With no path or command to try a pattern on, a rule that restricts the tool holds for every call.
+	const hasOperands = acts.some(act => 'location' in act || (act.kind === 'run' && act.command !== undefined));
 	const rulingWith = (change: Partial<Policy>) => {
 		const changed = {...policy, ...change};
-		const byName = restriction(changed, rule => !rule.pattern && namesTool(rule, tool));
-		return strictest([byName, ...acts.map(act => judge(changed, tool, act))]);
+		const byName = restriction(changed, rule => !(rule.pattern && hasOperands) && namesTool(rule, tool));
+		return strictest([byName, ...acts.map(act => judge(changed, tool, act)), byHook]);
 	};
 	const ruling = rulingWith({});
 	if (ruling.verdict === 'allow') return ruling;
 	// Rules and flags are tried before they are offered.
 	const allows = (change: Partial<Policy>) => rulingWith(change).verdict === 'allow';
-	const widened = () => ({...policy.rules, allow: [...policy.rules.allow, ...ruling.rules.map(parseRule)]});
-	const rules = ruling.rules.length <= mostRules && allows({rules: widened()}) ? ruling.rules : [];
+	const rules =
+		ruling.rules.length <= mostRules && allows(allowing(policy, ruling.rules.map(readRule))) ? ruling.rules : [];
 	const mode = modes.slice(modes.indexOf(policy.mode) + 1).find(mode => allows({mode}));
 	const flags = rules.map(rule => `--allow ${shellWord(rule)}`).join(' ');
 	const strict = ruling.byRule && ruling.verdict === 'deny' ? 'deny' : 'ask';
-	const remedy = mode ? `pass --mode ${mode}${flags && ` or ${flags}`}` : `remove the ${strict} rule that applies`;
+	const obstacle = ruling.reason === reason ? 'change the hook that asks' : `remove the ${strict} rule that applies`;
+	const remedy = mode ? `pass --mode ${mode}${flags && ` or ${flags}`}` : obstacle;
 	return {verdict: ruling.verdict, reason: ruling.reason, remedy, rules};
 }

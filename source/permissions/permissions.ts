@@ -5,9 +5,9 @@ import type {Settings} from '../settings/settings.ts';
 import {realLocation} from '../workspace/location.ts';
 import {Approvals} from './approvals.ts';
 import type {Places} from './concerns.ts';
-import {type Act, decide} from './decide.ts';
+import {type Act, type Advice, decide} from './decide.ts';
 import {isReadOnly, type RunAct} from './judgeRun.ts';
-import {parseRule, parseRules, type Rules} from './rules.ts';
+import {parseRules, type Rules, readRule} from './rules.ts';
 import {Sandbox} from './sandbox/sandbox.ts';
 
 export class Refusal extends Error {
@@ -28,7 +28,7 @@ export type Petition = {
 	/** May throw, which spares the user a question about a call that would fail anyway. */
 	preview(): Promise<Display | undefined>;
 	/** An event hook may spare the call its question, or force one. */
-	steer?: {permission?: 'allow' | 'ask'; reason?: string};
+	steer?: Advice;
 };
 
 /** How a permitted call is to run. */
@@ -49,14 +49,14 @@ export class Permissions {
 	readonly sandbox: Sandbox;
 
 	constructor(
-		{mode, rules, project, folders}: Pick<Settings, 'mode' | 'rules' | 'project' | 'folders'>,
+		{mode, rules, project, folders, env}: Pick<Settings, 'mode' | 'rules' | 'project' | 'folders' | 'env'>,
 		events: Events,
 	) {
 		this.mode = mode;
 		this.rules = parseRules(rules);
 		const own = [folders.config, folders.data, folders.cache].map(realLocation);
 		this.places = {project, home: realLocation(folders.home), own};
-		this.sandbox = new Sandbox(this.places);
+		this.sandbox = new Sandbox(this.places, env.PATH);
 		this.approvals = new Approvals(events);
 	}
 
@@ -66,7 +66,7 @@ export class Permissions {
 		let acts: Act[] = [];
 		const question = async () => {
 			acts = await Promise.all(petition.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
-			const decision = decide(this, tool, acts);
+			const decision = decide(this, tool, acts, petition.steer);
 			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
 			return decision.verdict === 'ask' ? decision : undefined;
 		};
@@ -85,7 +85,7 @@ export class Permissions {
 			if (approval.choice === 'no') {
 				throw new Refusal(approval.reason ? `The user said no: ${approval.reason}` : 'The user said no.');
 			}
-			if (approval.choice === 'always') this.rules.allow.push(...rules.map(parseRule));
+			if (approval.choice === 'always') this.rules.allow.push(...rules.map(readRule));
 		}
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,

@@ -4,19 +4,45 @@ import {UsageError} from '../protocol/errors.ts';
 import {isWithin, withSlashes} from '../protocol/paths.ts';
 import type {RuleLists} from '../settings/settings.ts';
 import type {Places} from './concerns.ts';
-import {syntaxOf, unquoted} from './shell/words.ts';
+import {isKnownSubject, subjectOf} from './subjects.ts';
 
-/** `Edit(src/**)` has the subject `edit` and the pattern `src/**`. */
-export type Rule = {text: string; subject: string; pattern?: string};
+/** `Write(src/**)` has the name `write`, the subject `edit` and the pattern `src/**`. */
+export type Rule = {text: string; name: string; subject: string; pattern?: string};
 
 export type Rules = Record<keyof RuleLists, Rule[]>;
 
+/** A rule that Inkling made itself, or whose sense is still to be checked. */
+export function readRule(text: string): Rule {
+	const [, written, pattern] = /^\s*([\w*-]+)\s*(?:\(\s*(\S.*)\))?\s*$/s.exec(text) ?? [];
+	if (!written)
+		throw new UsageError(
+			`"${text}" is not a rule; write one at a time, like Bash(npm test *), Edit(src/**) or a tool's name.`,
+		);
+	const name = written.toLowerCase();
+	return {text, name, subject: subjectOf(name), pattern: pattern?.trim()};
+}
+
+/** Whether the rule's own bracket closes early, and another rule follows. */
+function joinsRules({subject, pattern = ''}: Rule): boolean {
+	const literals = subject === 'bash' ? /\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs : /\\./gs;
+	let depth = 0;
+	for (const [bracket] of pattern.replace(literals, '_').matchAll(/[()]/g)) {
+		depth += bracket === '(' ? 1 : -1;
+		if (depth < 0) return /\)[\s,;]*[\w*-]+[^()]*\(/.test(pattern);
+	}
+	return false;
+}
+
+/** Refuses what would be accepted and then match nothing. */
 export function parseRule(text: string): Rule {
-	const [, name, pattern] = /^\s*([\w*-]+)\s*(?:\((.+)\))?\s*$/s.exec(text) ?? [];
-	if (!name)
-		throw new UsageError(`"${text}" is not a rule; write one like Bash(npm test *), Edit(src/**) or a tool's name.`);
-	const subject = name.toLowerCase();
-	return {text, subject: subject === 'write' || subject === 'multiedit' ? 'edit' : subject, pattern: pattern?.trim()};
+	const rule = readRule(text);
+	if (joinsRules(rule)) throw new UsageError(`"${text}" holds several rules; give each one separately.`);
+	// Other tools are known only once the set-up has loaded, but a capital marks a name that is meant to be built in.
+	if (rule.pattern && /^\s*[A-Z]/.test(text) && !isKnownSubject(rule.subject))
+		throw new UsageError(
+			`"${text}" has an unknown subject; use Read, Edit, Delete, Bash, or a tool's name in lower case.`,
+		);
+	return rule;
 }
 
 export function parseRules({allow, ask, deny}: RuleLists): Rules {
@@ -37,9 +63,16 @@ export function matchesWildcard(pattern: string, text: string): boolean {
 }
 
 /** An MCP server's name, `mcp__files`, covers all its tools. */
-export function namesTool({subject}: Rule, tool: string): boolean {
-	const name = tool.toLowerCase();
-	return matchesWildcard(subject, name) || (subject.startsWith('mcp__') && name.startsWith(`${subject}__`));
+export function namesTool({name, subject}: Rule, tool: string): boolean {
+	const own = tool.toLowerCase();
+	return own === subject || matchesWildcard(name, own) || (name.startsWith('mcp__') && own.startsWith(`${name}__`));
+}
+
+/** The rules that name nothing among `tools`, most likely because they are misspelt. */
+export function idleRules({deny, ask, allow}: Rules, tools: string[]): Rule[] {
+	return [...deny, ...ask, ...allow].filter(
+		rule => !isKnownSubject(rule.subject) && !tools.some(tool => namesTool(rule, tool)),
+	);
 }
 
 /** A trailing ` *`, or the older `:*`, also matches no arguments at all. */
@@ -63,12 +96,17 @@ export function anchorsOf(pattern: string, {project, home}: Places): Array<[fold
 
 const globSyntax = /[\\*?[\]{}()!+@|"^$]/g;
 
-/** Escaped names are compared as they are, since picomatch misreads some runs of escapes. */
+/** Stands in for a character of glob syntax, in pattern and path alike, since picomatch misreads some escapes. */
+const disguised = (text: string) =>
+	text.replace(globSyntax, character => String.fromCharCode(0xdc00 + character.charCodeAt(0)));
+
+/** Only `*`, `?`, `{a,b}` and `[ab]` are syntax, and brackets also match themselves, as in `app/[...slug]`. */
 function matcherFor(glob: string): (file: string) => boolean {
-	if (glob.includes('\\') && syntaxOf(glob).search(globSyntax) === -1)
-		return file => `${file}/`.startsWith(`${unquoted(glob)}/`);
+	const plain = glob.replace(/\\(.?)|[()+@|"$]|(?<!\[)[!^]/gs, (whole, escaped) => disguised(escaped || whole));
+	const readings = [plain.replaceAll('[!', '[^'), plain.replace(/[[\]!^]/g, disguised)];
 	const flags = process.platform === 'linux' ? 's' : 'si';
-	return picomatch(glob ? [glob, `${glob}/**`] : '**', {dot: true, nonegate: true, flags});
+	const matches = picomatch(glob ? readings.flatMap(each => [each, `${each}/**`]) : '**', {dot: true, flags});
+	return file => matches(disguised(file));
 }
 
 const matchers = new WeakMap<Rule, Array<readonly [string, (file: string) => boolean]>>();

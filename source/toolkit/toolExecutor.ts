@@ -21,7 +21,10 @@ export type ToolExecutor = ReturnType<typeof createToolExecutor>;
 export function createToolExecutor(registry = new ToolRegistry()) {
 	const events = new Events();
 	const [project, folders] = [realLocation(process.cwd()), userFolders(process.env)];
-	const permissions = new Permissions({mode: 'auto', rules: {allow: [], ask: [], deny: []}, project, folders}, events);
+	const permissions = new Permissions(
+		{mode: 'auto', rules: {allow: [], ask: [], deny: []}, project, folders, env: process.env},
+		events,
+	);
 	permissions.vouchesForTools = true;
 	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(project)});
 

@@ -1,6 +1,6 @@
 import {lstatSync, readlinkSync, realpathSync} from 'node:fs';
 import path from 'node:path';
-import {unlessMissing} from '../protocol/errors.ts';
+import {codeOf, unlessMissing} from '../protocol/errors.ts';
 import {isWithin, withSlashes} from '../protocol/paths.ts';
 
 export type Location = {
@@ -14,17 +14,31 @@ export type Location = {
 	label: string;
 };
 
-/** Like `realpath`, but the path, or what a link in it points to, need not exist yet. */
-export function realLocation(file: string): string {
+/** As many as Linux follows. */
+const mostLinks = 40;
+
+function follow(file: string, links: number): string {
 	const existing = unlessMissing(() => realpathSync.native(file));
 	if (existing) return existing;
 	if (path.dirname(file) === file) return file;
-	const parent = realLocation(path.dirname(file));
+	const parent = follow(path.dirname(file), links);
 	const entry = path.join(parent, path.basename(file));
 	if (!unlessMissing(() => lstatSync(entry))?.isSymbolicLink()) return entry;
+	// A circle that passes through a missing folder is one that the system does not report.
+	if (links === mostLinks) throw Object.assign(new Error('Too many links'), {code: 'ELOOP'});
 	const target = readlinkSync(entry);
 	// Not `path.resolve`, which would fold `link/..` without following the link.
-	return realLocation(path.isAbsolute(target) ? target : parent + path.sep + target);
+	return follow(path.isAbsolute(target) ? target : parent + path.sep + target, links + 1);
+}
+
+/** Like `realpath`, but the path, or what a link in it points to, need not exist yet. */
+export function realLocation(file: string): string {
+	try {
+		return follow(file, 0);
+	} catch (error) {
+		if (codeOf(error) === 'ELOOP') (error as Error).message = `${file} leads into a loop of symbolic links.`;
+		throw error;
+	}
 }
 
 export function labelOf(project: string, file: string): string {

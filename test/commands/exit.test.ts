@@ -12,7 +12,7 @@ const countRunning = mark =>
 		.stdout.split('\n')
 		.filter(line => line.startsWith(`${mark} 300`)).length;
 
-const ways = ['full'].flatMap(mode => ['finishing', 'SIGINT', 'SIGTERM', 'SIGKILL'].map(way => [mode, way]));
+const ways = ['full', 'auto'].flatMap(mode => ['finishing', 'SIGINT', 'SIGTERM', 'SIGKILL'].map(way => [mode, way]));
 
 test.for(ways)('in %s mode, nothing is left after %s', async ([mode, way], context) => {
 	needs(context, 'ps');

@@ -16,7 +16,7 @@ test('gives both streams in order, with the exit code', async () => {
 		status: 'failed',
 		text,
 		ran: {command, exitCode: 3},
-		display: {kind: 'output', text},
+		display: {kind: 'output', text: 'a\nb\nc\nd'},
 	});
 	expect(await run('[[ -d . ]]')).toMatchObject({status: 'done', text: '[Exit code 0]'});
 	expect((await run('kill -9 $$')).ran.exitCode).toBe(137);

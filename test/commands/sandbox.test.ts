@@ -157,5 +157,5 @@ test.runIf(process.platform === 'linux').each([
 
 test('the home folder is too much to call a sandbox', async () => {
 	const {home} = scratch();
-	expect(await new Sandbox({project: home, home, own: []}).problem()).toContain('home folder');
+	expect(await new Sandbox({project: home, home, own: []}, undefined).problem()).toContain('home folder');
 });

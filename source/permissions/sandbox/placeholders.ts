@@ -1,14 +1,10 @@
-import {existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync} from 'node:fs';
+import {existsSync, mkdirSync, readdirSync, rmdirSync} from 'node:fs';
 import path from 'node:path';
 import {codeOf, unlessMissing} from '../../protocol/errors.ts';
 import {newId} from '../../protocol/messages.ts';
 import {clearAtExit} from '../../workspace/exitCleanup.ts';
+import {isPlaceholder, leaseName, sticky} from '../../workspace/placeholder.ts';
 import {signalProcess} from '../../workspace/session.ts';
-
-const leaseName = /^\.inkling-sandbox-(\d+)-\w+$/;
-
-/** Tells a placeholder from an empty folder of the user's. */
-const sticky = 0o1000;
 
 function removeIfEmpty(folder: string): void {
 	try {
@@ -16,13 +12,6 @@ function removeIfEmpty(folder: string): void {
 	} catch {
 		// Another command holds it, or the user has put something there.
 	}
-}
-
-function isPlaceholder(folder: string): boolean {
-	const stats = lstatSync(folder);
-	if (!stats.isDirectory()) return false;
-	const names = readdirSync(folder);
-	return names.length > 0 ? names.every(name => leaseName.test(name)) : (stats.mode & sticky) !== 0;
 }
 
 function removeStaleLeases(folder: string): void {

@@ -11,7 +11,7 @@ export class Sandbox {
 	readonly #searchPath: string | undefined;
 	#proven?: Promise<Enclosure>;
 
-	constructor(places: Places, searchPath = process.env.PATH) {
+	constructor(places: Places, searchPath: string | undefined) {
 		this.#places = places;
 		this.#searchPath = searchPath;
 	}

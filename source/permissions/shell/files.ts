@@ -1,10 +1,11 @@
-import {existsSync, lstatSync, readdirSync, readFileSync, statSync} from 'node:fs';
+import {lstatSync, readdirSync, readFileSync, statSync} from 'node:fs';
 import {readdir} from 'node:fs/promises';
 import path from 'node:path';
 import ignore from 'ignore';
 import {unlessMissing} from '../../protocol/errors.ts';
 import {isWithin, withSlashes} from '../../protocol/paths.ts';
 import {type Location, labelOf, realLocation} from '../../workspace/location.ts';
+import {hasGit} from '../../workspace/placeholder.ts';
 import {matchesWildcard} from '../rules.ts';
 import type {Descent} from './readOnly.ts';
 import {syntaxOf, unquoted} from './words.ts';
@@ -104,7 +105,7 @@ export class FileFinder {
 	/** By the project's top `.gitignore`, unless the search starts inside what that ignores. */
 	#ignoreTest(root: string): ((file: string) => boolean) | undefined {
 		const project = this.#project;
-		if (!existsSync(path.join(project, '.git'))) return undefined;
+		if (!hasGit(project)) return undefined;
 		const rules = ignore({ignorecase: false, allowRelativePaths: true}).add(
 			unlessMissing(() => readFileSync(path.join(project, '.gitignore'), 'utf8')) ?? '',
 		);

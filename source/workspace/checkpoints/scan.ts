@@ -1,12 +1,14 @@
 import {lstatSync, type Stats} from 'node:fs';
 import {setImmediate} from 'node:timers/promises';
+import {unlessMissing} from '../../protocol/errors.ts';
 import {isWithin} from '../../protocol/paths.ts';
 import {realLocation} from '../location.ts';
+import {isPlaceholder, leaseName} from '../placeholder.ts';
 import {changeLimit} from '../textFile.ts';
 import type {Blobs} from './blobs.ts';
 import {deniedReason, type Entry, entryOf, gitReason, isGitName, none, uncovered} from './entry.ts';
 import {folderMark, isIgnored, isSmall, type Rules, withRulesOf} from './ignored.ts';
-import {namesIn, onDisk, type RawPath, rawPathOf, statsOf, unlessDenied} from './paths.ts';
+import {namesIn, onDisk, type RawPath, rawPathOf, statsOf, textOf, unlessDenied} from './paths.ts';
 import type {CheckpointOptions} from './store.ts';
 import {childPath, type Node, nodesWhere} from './tree.ts';
 
@@ -45,6 +47,12 @@ function lookUp(file: RawPath): Stats | undefined {
 	} catch {
 		return unlessDenied(() => statsOf(file));
 	}
+}
+
+/** The sandbox makes these at the top of the project, for as long as a command runs. */
+function isSandboxFolder(name: string, folder: RawPath, depth: number): boolean {
+	if (depth > 0) return leaseName.test(name);
+	return name.startsWith('.') && !!unlessDenied(() => unlessMissing(() => isPlaceholder(textOf(folder))));
 }
 
 class Scan {
@@ -106,7 +114,7 @@ class Scan {
 			const old = listed ? listed[index] : known?.get(name);
 			const file = old?.path ?? childPath(path, name);
 			const stats = file === this.#ownData ? undefined : lookUp(file);
-			if (!stats) {
+			if (!stats || (outer.depth < 2 && stats.isDirectory() && isSandboxFolder(name, file, outer.depth))) {
 				isComplete = false;
 				continue;
 			}

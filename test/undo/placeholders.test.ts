@@ -1,0 +1,38 @@
+import fs from 'fs-extra';
+import {expect, test} from 'vitest';
+import {protectedNames} from '../../source/permissions/concerns.ts';
+import {holdAbsentPath} from '../../source/permissions/sandbox/placeholders.ts';
+import {judgeIn} from '../permissions/judge.ts';
+import {undoable} from './support.ts';
+
+function holdAll({at}) {
+	const held = protectedNames.map(name => holdAbsentPath(at(name)));
+	return () => held.map(letGo => letGo());
+}
+
+test.each(['appear', 'go'])('placeholders that %s during a command are no part of its turn', async way => {
+	const project = undoable({a: 'old'});
+	const {checkpoints, sh, tree} = project;
+	const start = tree();
+	let letGo = way === 'go' ? holdAll(project) : undefined;
+	checkpoints.beginTurn({id: 'turn', label: ''});
+	const after = await checkpoints.before('project');
+	sh('echo new > a');
+	if (letGo) letGo();
+	else letGo = holdAll(project);
+	expect([await after(), await checkpoints.endTurn()]).toEqual([['a'], ['a']]);
+	if (way === 'appear') letGo();
+	expect(await checkpoints.undo()).toMatchObject({restored: ['a'], removed: [], notCovered: [], unwatched: []});
+	expect(tree()).toEqual(start);
+	await checkpoints.redo();
+	expect(fs.readdirSync(project.project)).toEqual(['a']);
+});
+
+test('a placeholder is not taken for a repository, whose ignored secrets a search would pass by', async () => {
+	const project = judgeIn({'.gitignore': '.env\n', '.env': 'KEY=1'});
+	const letGo = holdAll(project);
+	expect((await project.judge('rg --hidden KEY')).verdict).toBe('ask');
+	letGo();
+	project.write('.git/HEAD', '');
+	expect((await project.judge('rg --hidden KEY')).verdict).toBe('allow');
+});
