@@ -6,8 +6,9 @@ import {isOffLimits} from '../visibility.ts';
 import {exists, FileFinder, mayBeBareRepository} from './files.ts';
 import {bashParser} from './grammar.ts';
 import {patternFor} from './offer.ts';
+import type {SimpleCommand} from './parsed.ts';
 import {type Reading, readingOf} from './readOnly.ts';
-import {readSyntax, type SimpleCommand} from './syntax.ts';
+import {readSyntax} from './syntax.ts';
 import type {Word} from './words.ts';
 import {type Disguises, disguisesOf} from './wrappers.ts';
 

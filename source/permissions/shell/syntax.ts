@@ -1,21 +1,10 @@
 import type {Node, Parser} from 'web-tree-sitter';
+import type {SimpleCommand, Syntax} from './parsed.ts';
 import {readWord, type Word} from './words.ts';
 
 /** How a command follows the one before it, from the closest tie to the loosest. `;` also stands for any bracket. */
 const joints = ['&&', '|', ';', '||'] as const;
 type Joint = (typeof joints)[number];
-
-export type SimpleCommand = {
-	/** Its assignments and words as they were written, without redirections. */
-	source: string;
-	assignments: string[];
-	words: Word[];
-	redirections: Array<{access: 'read' | 'write'; target: Word}>;
-	joint: Joint;
-};
-
-/** With `unclear`, `commands` are only those that could be made out. */
-export type Syntax = {commands: SimpleCommand[]; unclear?: string};
 
 const longestCommand = 50_000;
 const deepestNesting = 100;

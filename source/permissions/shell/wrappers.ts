@@ -1,5 +1,5 @@
 import path from 'node:path';
-import type {Syntax} from './syntax.ts';
+import type {Syntax} from './parsed.ts';
 import type {Word} from './words.ts';
 
 const wrappers =
