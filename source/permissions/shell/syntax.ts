@@ -1,10 +1,6 @@
 import type {Node, Parser} from 'web-tree-sitter';
-import type {SimpleCommand, Syntax} from './parsed.ts';
+import {type Joint, joints, type SimpleCommand, type Syntax} from './parsed.ts';
 import {readWord, type Word} from './words.ts';
-
-/** How a command follows the one before it, from the closest tie to the loosest. `;` also stands for any bracket. */
-const joints = ['&&', '|', ';', '||'] as const;
-type Joint = (typeof joints)[number];
 
 const longestCommand = 50_000;
 const deepestNesting = 100;
