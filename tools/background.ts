@@ -20,6 +20,15 @@ export function backgroundCommands(workspace: Workspace): BackgroundCommand[] {
 	return commands;
 }
 
+/** For a conversation that ends while the process lives on. */
+export async function endBackgroundCommands(workspace: Workspace): Promise<void> {
+	await Promise.all(
+		backgroundCommands(workspace)
+			.splice(0)
+			.map(command => command.stop()),
+	);
+}
+
 /** A command that runs on between calls and turns, until it ends, is stopped, or Inkling exits. */
 export class BackgroundCommand {
 	readonly id: number;

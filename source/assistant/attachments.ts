@@ -5,14 +5,14 @@ import {megabytes} from '../protocol/text.ts';
 import {assertRegular} from '../workspace/textFile.ts';
 import type {Assistant} from './assistant.ts';
 
-const imageTypes: Record<string, string> = {
+export const imageTypes: Record<string, string> = {
 	'.png': 'png',
 	'.jpg': 'jpeg',
 	'.jpeg': 'jpeg',
 	'.gif': 'gif',
 	'.webp': 'webp',
 };
-const imageLimit = 5 * 2 ** 20;
+export const imageLimit = 5 * 2 ** 20;
 
 const mention = /(?<=^|[\s(])@(?:"([^"\n]+)"|([^\s"]+?))(?:(?::|#L)(\d+)(?:-L?(\d+))?)?(?=[.,;:!?)]*(?:\s|$))/g;
 

@@ -6,6 +6,8 @@ import {type SettingsFile, settingsFile} from '../settings/schema.ts';
 const outputFormats = ['text', 'json', 'stream-json'] as const;
 export type OutputFormat = (typeof outputFormats)[number];
 
+const highestPort = 65_535;
+
 // Repeatable, so that the last of two wins, as an alias and its user would expect.
 const value = {type: 'string', isMultiple: true} as const;
 const toggle = {type: 'boolean'} as const;
@@ -28,6 +30,7 @@ const definitions = {
 	contextWindow: value,
 	maxSteps: value,
 	outputFormat: value,
+	port: value,
 };
 
 const spell = (name: string) => (name.length === 1 ? `-${name}` : `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`);
@@ -72,6 +75,10 @@ export function readFlags(argv: string[]) {
 	const number = (given?: string[]) => (given?.length ? Number(given.at(-1)) : undefined);
 	const outputFormat = outputFormats.find(format => format === (flags.outputFormat?.at(-1) ?? 'text'));
 	if (!outputFormat) throw new UsageError(`--output-format must be one of ${outputFormats.join(', ')}.`);
+	const port = flags.port?.at(-1);
+	if (port !== undefined && !(/^\d+$/.test(port) && Number(port) <= highestPort))
+		throw new UsageError(`--port must be a whole number from 0 to ${highestPort}.`);
+	if (port !== undefined && input.join(' ') !== 'serve') throw new UsageError('--port goes only with inkling serve.');
 	return {
 		words: input.map(word => word.replace(/^\0/, '')),
 		help: flags.help,
@@ -80,6 +87,7 @@ export function readFlags(argv: string[]) {
 		outputFormat,
 		trust: flags.trust,
 		force: flags.force,
+		port: number(flags.port),
 		/** The start of a conversation's id. The empty string means the latest. */
 		resume: flags.resume || (flags.continue ? '' : undefined),
 		choosesConversation: flags.resume === '',

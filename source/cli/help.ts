@@ -4,9 +4,13 @@ Usage
   inkling [prompt]       Chat in the terminal
   inkling -p [prompt]    Answer and exit; also when stdin or stdout is not a terminal
   inkling undo | redo    Take back, or restore, the last turn's file changes
+  inkling doctor         Check the set-up, and say how to mend it
+  inkling acp            Work for an editor, over the Agent Client Protocol
+  inkling serve          Take prompts over HTTP, from this machine only
 
 Options
-  -m, --model ID             The model (or OPENAI_MODEL)
+  -m, --model [PROVIDER/]ID  The model (or OPENAI_MODEL); -m local downloads one
+                             and runs it here, with no server or key
       --base-url URL         An OpenAI-compatible server (or OPENAI_BASE_URL)
       --mode MODE            plan, ask, edit (default), auto or full
       --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
@@ -19,10 +23,13 @@ Options
       --context-window N     The model's window, in tokens
       --max-steps N          Model requests a turn (default 100)
       --output-format FORMAT text (default), json or stream-json
+      --force                For undo and redo: go ahead over later changes
+      --port N               For serve: 16395 by default, or 0 for any free port
   -h, --help
   -v, --version
 
 Examples
+  inkling -m local
   inkling --base-url http://localhost:8080/v1 -m my-model
   inkling -p "add an MIT licence file"
   git diff | inkling -p "review this"

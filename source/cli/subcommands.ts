@@ -9,4 +9,6 @@ export const subcommands = new Map<string, Subcommand>([
 	['undo', async (assistant, {force}) => (await import('./undo.ts')).runUndo('undo', assistant, {force})],
 	['redo', async (assistant, {force}) => (await import('./undo.ts')).runUndo('redo', assistant, {force})],
 	['doctor', async assistant => (await import('./doctor.ts')).runDoctor(assistant)],
+	['acp', async (_assistant, flags) => (await import('./acp.ts')).runAcp(flags)],
+	['serve', async (assistant, {port}) => (await import('./serve.ts')).runServe(assistant, port)],
 ]);

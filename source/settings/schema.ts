@@ -3,6 +3,14 @@ import * as z from 'zod/mini';
 export const modes = ['plan', 'ask', 'edit', 'auto', 'full'] as const;
 export type Mode = (typeof modes)[number];
 
+export const modeMeanings: Record<Mode, string> = {
+	plan: 'Reads only',
+	ask: 'Asks before every change',
+	edit: 'Edits files; asks before deleting, and before commands that change things',
+	auto: 'Also deletes, and runs commands in the sandbox',
+	full: 'Never asks, and has no sandbox',
+};
+
 export const callFormats = ['auto', 'native', 'text'] as const;
 export type CallFormat = (typeof callFormats)[number];
 

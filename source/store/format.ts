@@ -20,13 +20,14 @@ export const savedEvents = new Set<ChatEvent['type']>([
 	'turn_end',
 ]);
 
+export const conversationsRoot = (dataFolder: string) => path.join(dataFolder, 'conversations');
+
 /** Readable, and told apart by a short hash. Headers settle any clash, so it need not wait for `node:crypto`. */
 export function conversationsFolder(dataFolder: string, project: string): string {
 	let hash = 0;
 	for (let index = 0; index < project.length; index++) hash = (Math.imul(hash, 31) + project.charCodeAt(index)) >>> 0;
 	return path.join(
-		dataFolder,
-		'conversations',
+		conversationsRoot(dataFolder),
 		`${path.basename(project).replace(/\W/g, '-').slice(0, 40)}-${hash.toString(36)}`,
 	);
 }

@@ -4,7 +4,7 @@ import {UsageError, unlessMissing} from '../protocol/errors.ts';
 import {isRecord, parseOrUndefined} from '../protocol/json.ts';
 import {oneLine} from '../protocol/text.ts';
 
-export type SavedConversation = {id: string; updated: Date; title: string};
+export type SavedConversation = {id: string; project: string; updated: Date; title: string};
 
 function startOf(file: string): string {
 	const handle = openSync(file, 'r');
@@ -16,20 +16,21 @@ function startOf(file: string): string {
 	}
 }
 
-/** The project's conversations, latest first. Each file is opened only when the list gets to it. */
-export function* savedConversations(folder: string, project: string): Generator<SavedConversation> {
-	const files = (unlessMissing(() => readdirSync(folder)) ?? [])
+/** The conversations under `folder`, or one project's, latest first. Each is opened only when the list gets to it. */
+export function* savedConversations(folder: string, project?: string): Generator<SavedConversation> {
+	const files = (unlessMissing(() => readdirSync(folder, {recursive: !project, encoding: 'utf8'})) ?? [])
 		.filter(name => name.endsWith('.jsonl'))
 		.map(name => ({file: path.join(folder, name), time: statSync(path.join(folder, name)).mtimeMs}))
 		.sort((one, other) => other.time - one.time);
 	for (const {file, time} of files) {
 		const start = startOf(file);
 		const header = parseOrUndefined(start.split('\n', 1)[0] ?? '');
-		if (!isRecord(header) || header.project !== project) continue;
+		if (!isRecord(header) || typeof header.project !== 'string' || (project && header.project !== project)) continue;
 		// The first prompt may run past what was read, so its line is not parsed whole.
 		const quoted = /"role":"user","text":"((?:[^"\\]|\\u.{4}|\\[^u]){0,200})/.exec(start)?.[1] ?? '';
 		yield {
 			id: path.basename(file, '.jsonl'),
+			project: header.project,
 			updated: new Date(time),
 			title: oneLine(String(parseOrUndefined(`"${quoted}"`) ?? ''), 80),
 		};

@@ -1,16 +1,8 @@
 import {tokensOf} from '../../chat/tokens.ts';
 import {count} from '../../protocol/text.ts';
-import {type Mode, modes} from '../../settings/schema.ts';
+import {modeMeanings, modes} from '../../settings/schema.ts';
 import {dollars, tokens} from '../style.ts';
 import {type Command, printPairs} from './command.ts';
-
-const modeMeanings: Record<Mode, string> = {
-	plan: 'Reads only',
-	ask: 'Asks before every change',
-	edit: 'Edits files; asks before deleting, and before commands that change things',
-	auto: 'Also deletes, and runs commands in the sandbox',
-	full: 'Never asks, and has no sandbox',
-};
 
 export const mode: Command = {
 	name: 'mode',

@@ -1,0 +1,62 @@
+import {fileURLToPath} from 'node:url';
+import type {ContentBlock} from '@agentclientprotocol/sdk';
+import {imageLimit, imageTypes} from '../../assistant/attachments.ts';
+import type {Image, Prompt} from '../../protocol/messages.ts';
+import {megabytes} from '../../protocol/text.ts';
+import {badRequest} from './errors.ts';
+
+/** `words` take the block's place in what the user wrote. */
+type Part = {words?: string; context?: string; image?: Image};
+
+/** A local file goes by its path, which the model can give to a tool. A fragment says which lines were chosen. */
+function nameOf(uri: string): string {
+	try {
+		return fileURLToPath(uri) + new URL(uri).hash;
+	} catch {
+		return uri;
+	}
+}
+
+function imageOf(base64: string, type: string): Image {
+	const mediaType = type.toLowerCase();
+	if (!Object.values(imageTypes).some(known => mediaType === `image/${known}`))
+		throw badRequest(`${type} cannot be attached; send text, or a PNG, JPEG, GIF or WebP image.`);
+	if (Buffer.byteLength(base64, 'base64') > imageLimit)
+		throw badRequest(`An image is over the limit of ${megabytes(imageLimit)}.`);
+	return {mediaType, base64};
+}
+
+function partOf(block: ContentBlock): Part {
+	switch (block.type) {
+		case 'text':
+			return {words: block.text};
+		case 'resource_link':
+			return {words: nameOf(block.uri)};
+		case 'resource': {
+			const {resource} = block;
+			const words = nameOf(resource.uri);
+			if ('blob' in resource) return {words, image: imageOf(resource.blob, resource.mimeType ?? 'Binary data')};
+			return {words, context: `<file name=${JSON.stringify(words)}>\n${resource.text.replace(/\r?\n$/, '')}\n</file>`};
+		}
+		case 'image':
+		case 'audio':
+			return {image: imageOf(block.data, block.mimeType)};
+	}
+}
+
+export function promptOf(blocks: ContentBlock[]): Prompt {
+	const parts = blocks.map(partOf);
+	// Some editors cut a sentence around a mention, and others send whole blocks with nothing between them.
+	const text = parts
+		.flatMap(part => part.words || [])
+		.map((words, index, all) => (/\S/.test(all[index - 1]?.at(-1) ?? '') && /^\S/.test(words) ? ` ${words}` : words))
+		.join('')
+		.trim();
+	const images = parts.flatMap(part => part.image ?? []);
+	if (!text && images.length === 0) throw badRequest('The prompt is empty.');
+	return {
+		text: text || 'See the image.',
+		context: parts.flatMap(part => part.context ?? []).join('\n\n') || undefined,
+		images: images.length > 0 ? images : undefined,
+	};
+}

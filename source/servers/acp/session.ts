@@ -1,0 +1,141 @@
+import {once} from 'node:events';
+import type {AgentContext, SessionModeState, SessionUpdate, StopReason} from '@agentclientprotocol/sdk';
+import {endBackgroundCommands} from '../../../tools/background.ts';
+import type {Assistant} from '../../assistant/assistant.ts';
+import {runTurn} from '../../assistant/turn.ts';
+import type {ApprovalRequest, ChatEvent} from '../../protocol/events.ts';
+import type {Prompt} from '../../protocol/messages.ts';
+import {modeMeanings, modes} from '../../settings/schema.ts';
+import {isCalledOff, Line} from '../line.ts';
+import {CallDescriber} from './calls.ts';
+import {badRequest} from './errors.ts';
+import {askEditor} from './questions.ts';
+import {View} from './view.ts';
+
+/** One conversation in an editor. */
+export class Session {
+	readonly id: string;
+	readonly view: View;
+	readonly #assistant: Assistant;
+	readonly #editor: AgentContext;
+	readonly #prompts = new Line();
+	/** Editors expect messages and questions only during a prompt, so those of the set-up wait for one. */
+	readonly #held: ChatEvent[] = [];
+	#running?: AbortSignal;
+	#ready?: Promise<void>;
+	#isClosing = false;
+
+	constructor(assistant: Assistant, editor: AgentContext, cwd: string) {
+		this.id = assistant.history.conversation.id;
+		this.view = new View(update => this.#send(update), new CallDescriber(assistant, cwd));
+		this.#assistant = assistant;
+		this.#editor = editor;
+		assistant.permissions.approvals.attended = true;
+		assistant.events.subscribe(event => this.#receive(event));
+	}
+
+	get modes(): SessionModeState {
+		return {
+			currentModeId: this.#assistant.permissions.mode,
+			availableModes: modes.map(id => ({id, name: id, description: modeMeanings[id]})),
+		};
+	}
+
+	setMode(id: string): void {
+		const mode = modes.find(each => each === id);
+		if (!mode) throw badRequest(`There is no mode "${id}"; the modes are ${modes.join(', ')}.`);
+		this.#assistant.permissions.mode = mode;
+		// Like a flag, the user's choice wins over a project's settings that are yet to be trusted.
+		this.#assistant.settings.explicit.push('mode');
+	}
+
+	/** Loads the set-up, and tells the editor what came of it. The editor must know of the session by then. */
+	prepare(): Promise<void> {
+		this.#ready ??= this.#prepare();
+		return this.#ready;
+	}
+
+	async prompt(prompt: Prompt, signal: AbortSignal): Promise<StopReason> {
+		try {
+			return await this.#prompts.run(signal, own => this.#run(prompt, own));
+		} catch (error) {
+			if (isCalledOff(error)) return 'cancelled';
+			throw error;
+		}
+	}
+
+	cancel(): Promise<void> {
+		return this.#prompts.stop();
+	}
+
+	async close(): Promise<void> {
+		await this.cancel();
+		this.#isClosing = true;
+		this.#release();
+		// Servers that the set-up is still starting would otherwise be left behind.
+		await this.#ready;
+		await Promise.all([endBackgroundCommands(this.#assistant.workspace), this.#assistant.close()]);
+	}
+
+	async #prepare(): Promise<void> {
+		if (this.#isClosing) return;
+		const {permissions, prompts} = this.#assistant;
+		const modeBefore = permissions.mode;
+		await this.#assistant.ready();
+		if (permissions.mode !== modeBefore)
+			this.#send({sessionUpdate: 'current_mode_update', currentModeId: permissions.mode});
+		this.#send({
+			sessionUpdate: 'available_commands_update',
+			availableCommands: [...prompts.values()].map(({name, description}) => ({
+				name,
+				description,
+				input: {hint: 'arguments, if any'},
+			})),
+		});
+	}
+
+	async #run(prompt: Prompt, signal: AbortSignal): Promise<StopReason> {
+		signal.addEventListener('abort', () => this.#assistant.chat.interrupt());
+		this.#running = signal;
+		try {
+			this.#release();
+			await Promise.race([this.prepare(), once(signal, 'abort')]);
+			signal.throwIfAborted();
+			const {outcome, error} = await runTurn(this.#assistant, prompt);
+			if (signal.aborted) return 'cancelled';
+			if (outcome === 'failed' || outcome === 'misconfigured') throw new Error(error);
+			return ({done: 'end_turn', limit: 'max_turn_requests', interrupted: 'cancelled'} as const)[outcome];
+		} finally {
+			this.#running = undefined;
+		}
+	}
+
+	#release(): void {
+		for (const event of this.#held.splice(0)) this.#receive(event);
+	}
+
+	#receive(event: ChatEvent): void {
+		if (this.#isClosing) {
+			if (event.type === 'approval') this.#assistant.permissions.approvals.answer(event.request.callId, {choice: 'no'});
+		} else if (!this.#running) this.#held.push(event);
+		else if (event.type === 'approval') void this.#ask(event.request, this.#running);
+		else this.view.show(event);
+	}
+
+	async #ask(request: ApprovalRequest, signal: AbortSignal): Promise<void> {
+		const {chat, permissions} = this.#assistant;
+		const isOfTurn = chat.busy;
+		const toolCall = this.view.question(request);
+		const approval = await askEditor(this.#editor, {sessionId: this.id, request, toolCall}, signal);
+		this.view.answered(request.callId, approval !== undefined && approval.choice !== 'no');
+		if (approval) return permissions.approvals.answer(request.callId, approval);
+		// A turn withdraws its own questions. The one about trust is put again with the next prompt.
+		if (!isOfTurn) this.#held.push({type: 'approval', request});
+		if (!signal.aborted) await this.cancel();
+	}
+
+	#send(update: SessionUpdate): void {
+		// It fails only when the editor has gone, and then the session is being closed.
+		if (!this.#isClosing) this.#editor.notify('session/update', {sessionId: this.id, update}).catch(() => {});
+	}
+}
