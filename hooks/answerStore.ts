@@ -77,9 +77,9 @@ export class AnswerStore {
 	#follow(): void {
 		this.#unsubscribe ??= this.#chat?.events.subscribe(event => {
 			this.#latest = next(this.#latest, event);
-			const wait = event.type === 'text' ? this.#publishedAt + frameMs - Date.now() : 0;
-			if (wait <= 0) this.#publish();
-			else this.#timer ??= setTimeout(() => this.#publish(), wait);
+			if (event.type !== 'text') return this.#publish();
+			// Even with no wait, the rest of what has arrived gets into this frame.
+			this.#timer ??= setTimeout(() => this.#publish(), Math.max(0, this.#publishedAt + frameMs - Date.now()));
 		});
 	}
 

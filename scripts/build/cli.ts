@@ -1,20 +1,10 @@
 import {createHash} from 'node:crypto';
 import path from 'node:path';
-import {build, type Metafile, type Plugin, transform} from 'esbuild';
+import {build, type Metafile, transform} from 'esbuild';
 import fs from 'fs-extra';
+import {quickStartUp} from './startUp.ts';
 
 const common = {bundle: true, platform: 'node', target: 'node20.20', logLevel: 'warning'} as const;
-
-/** Ink's development aids use top-level `await`, which a cached script cannot. */
-const inkForProduction: Plugin = {
-	name: 'ink-for-production',
-	setup(bundler) {
-		bundler.onResolve({filter: /^yoga-layout$/}, () => ({path: path.resolve('source/ui/layoutEngine.ts')}));
-		bundler.onLoad({filter: /ink[\\/]build[\\/]reconciler\.js$/}, async ({path: file}) => ({
-			contents: (await fs.readFile(file, 'utf8')).replaceAll("process.env['DEV'] === 'true'", 'false'),
-		}));
-	},
-};
 
 /** Splitting needs ES modules and the code cache needs scripts, so chunks are split first and converted after. */
 async function toScript(module: string): Promise<string> {
@@ -42,8 +32,8 @@ export async function buildCli(dist: string, external: string[]): Promise<Metafi
 		metafile: true,
 		external,
 		define: {'process.env.NODE_ENV': '"production"'},
-		inject: ['scripts/build/lightGlobals.ts'],
-		plugins: [inkForProduction],
+		inject: ['scripts/build/standIns/globals.ts'],
+		plugins: [quickStartUp],
 	});
 	const buildId = createHash('sha256');
 	for (const {path: file, text} of outputFiles) {

@@ -1,10 +1,13 @@
 import {execFileSync} from 'node:child_process';
+import path from 'node:path';
 import {build} from 'esbuild';
 import fs from 'fs-extra';
 import packageJson from '../../package.json' with {type: 'json'};
+import {assetPath, assets} from '../../source/protocol/assets.ts';
 import {copyAssets} from './assets.ts';
 import {buildCli} from './cli.ts';
 import {undoLinkToClone} from './globalInstall.ts';
+import {bundledInto, noticesFor} from './notices.ts';
 
 const external = Object.keys({...packageJson.dependencies, ...packageJson.peerDependencies});
 
@@ -12,8 +15,8 @@ undoLinkToClone();
 await fs.emptyDir('dist');
 await copyAssets('dist');
 // Only the platform's own binaries stay outside the CLI's bundle.
-await buildCli('dist', ['@vscode/ripgrep']);
-await build({
+const cli = await buildCli('dist', ['@vscode/ripgrep']);
+const library = await build({
 	entryPoints: {index: 'source/index.ts', hooks: 'hooks/index.ts', tools: 'tools/index.ts'},
 	outdir: 'dist/library',
 	bundle: true,
@@ -23,9 +26,12 @@ await build({
 	target: 'node20.20',
 	mainFields: ['module', 'main'],
 	logLevel: 'warning',
+	metafile: true,
 	external,
 	banner: {
 		js: "import {createRequire as __createRequire} from 'node:module'; const require = __createRequire(import.meta.url);",
 	},
 });
+const copied = Object.keys(assets).map(name => path.relative('.', assetPath(name as keyof typeof assets)));
+await fs.writeFile('dist/NOTICES.txt', noticesFor([...bundledInto(cli), ...bundledInto(library.metafile), ...copied]));
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], {stdio: 'inherit'});

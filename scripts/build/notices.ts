@@ -2,12 +2,12 @@ import path from 'node:path';
 import type {Metafile} from 'esbuild';
 import fs from 'fs-extra';
 
-/** The licence of every package that went into a bundle, and of `others` whose files are copied. */
-export function noticesFor(metafile: Metafile, others: string[]): string {
+export const bundledInto = (metafile: Metafile) => Object.keys(metafile.inputs);
+
+/** The licence of every package that one of these files comes from. */
+export function noticesFor(sources: string[]): string {
 	const folders = new Set(
-		[...Object.keys(metafile.inputs), ...others].flatMap(
-			file => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
-		),
+		sources.flatMap(file => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll(path.sep, '/'))?.[0] ?? []),
 	);
 	const notices = [...folders].sort().map(folder => {
 		const {name, version, license} = fs.readJsonSync(path.join(folder, 'package.json'));

@@ -11,8 +11,10 @@ const cacheHome = path.isAbsolute(base) ? base : path.join(home || require('node
 const cacheRoot = path.join(cacheHome, 'inkling', 'code');
 const cacheFolder = path.join(cacheRoot, `${BUILD_ID}-${process.version}-${process.arch}`);
 
+const longRunSeconds = 5;
+
 const chunks = new Map<string, {exports: unknown}>();
-const uncached = new Map<string, InstanceType<typeof Script>>();
+const scripts: Array<{script: InstanceType<typeof Script>; cacheFile: string; cachedBytes: number}> = [];
 
 /** The cache only saves time, so a home folder that is missing, full or read-only is no error. */
 function ifPossible<T>(operation: () => T): T | undefined {
@@ -33,22 +35,27 @@ function load(specifier: string): unknown {
 	const cacheFile = path.join(cacheFolder, specifier);
 	const cachedData = ifPossible(() => fs.readFileSync(cacheFile));
 	const script = new Script(fs.readFileSync(filename, 'utf8'), {filename, cachedData});
-	if (!cachedData || script.cachedDataRejected) uncached.set(cacheFile, script);
+	scripts.push({script, cacheFile, cachedBytes: script.cachedDataRejected ? 0 : (cachedData?.length ?? 0)});
 	script.runInThisContext()(chunk, load, {url: require('node:url').pathToFileURL(__filename).href});
 	return chunk.exports;
 }
 
 function saveCaches(): void {
+	// A long run can afford to see whether it compiled much that the cache lacks.
+	const due = scripts.filter(({cachedBytes}) => cachedBytes === 0 || process.uptime() > longRunSeconds);
+	if (due.length === 0) return;
 	if (fs.mkdirSync(cacheFolder, {recursive: true, mode: 0o700})) {
 		const others = fs.readdirSync(cacheRoot).filter(name => !name.startsWith(BUILD_ID));
 		for (const name of others) fs.rmSync(path.join(cacheRoot, name), {recursive: true});
 	}
-	for (const [file, script] of uncached) {
-		fs.writeFileSync(`${file}.${process.pid}`, script.createCachedData(), {flush: true});
+	for (const {script, cacheFile: file, cachedBytes} of due) {
+		const compiled = script.createCachedData();
+		if (compiled.length < cachedBytes * 1.02) continue;
+		fs.writeFileSync(`${file}.${process.pid}`, compiled, {flush: true});
 		fs.renameSync(`${file}.${process.pid}`, file);
 	}
 }
 
 // Saved on the way out, when the cache also holds every function that the run needed.
-process.on('exit', exitCode => exitCode !== 2 && uncached.size > 0 && ifPossible(saveCaches));
+process.on('exit', exitCode => exitCode !== 2 && ifPossible(saveCaches));
 load('./main.js');

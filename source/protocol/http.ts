@@ -40,7 +40,9 @@ export async function send(address: string, options: HttpOptions = {}): Promise<
 	const agent = await agentFor(url);
 	return new Promise((resolve, reject) => {
 		let response: IncomingMessage | undefined;
-		const outgoing = request(url, {method, headers, agent, signal: signal ?? undefined}, incoming => {
+		// With no buffer to fill, a response that is paused stops waking the process.
+		const settings = {method, headers, agent, signal: signal ?? undefined, highWaterMark: 1};
+		const outgoing = request(url, settings, incoming => {
 			response = incoming;
 			resolve(incoming);
 		});

@@ -74,6 +74,7 @@ export class Session {
 		let prompt: Prompt | undefined;
 		let isHandled = false;
 		await this.run(async context => {
+			await context.transcript.loadMarkdown();
 			isHandled = /^(!|\/[\w:-]+(\s|$))/.test(typed) && (await runCommand(text.trim(), context));
 			if (isHandled) return;
 			const attachments = typed.includes('@') && (await import('../assistant/attachments.ts'));

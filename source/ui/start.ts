@@ -1,9 +1,12 @@
 import path from 'node:path';
+import {setTimeout as delay} from 'node:timers/promises';
 import {localSpec} from '../model/connect.ts';
 import type {ChatEvent} from '../protocol/events.ts';
 import {isWithin} from '../protocol/paths.ts';
 import type {Session} from './session.ts';
 import {asRow, style} from './style.ts';
+
+const typeAheadMs = 50;
 
 /** What the command line asked for. */
 export type Opening = {prompt: string; resumed?: ChatEvent[]; choosesConversation?: boolean};
@@ -27,8 +30,9 @@ async function meetModel(session: Session): Promise<void> {
 
 export async function start(session: Session, {prompt, resumed, choosesConversation}: Opening): Promise<void> {
 	const {assistant, transcript, redraw} = session.parts;
-	// The first frame comes first.
-	await new Promise(setImmediate);
+	// The first frame comes first, and then what was typed while it loaded.
+	await delay(prompt || resumed ? 0 : typeAheadMs);
+	await transcript.loadMarkdown();
 	if (resumed) transcript.replay(resumed);
 	if (choosesConversation) await session.enter('/resume');
 	await assistant.ready();

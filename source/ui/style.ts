@@ -2,6 +2,7 @@ import chalk from 'chalk';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import {head, printable} from '../protocol/text.ts';
+import {narrowWidth} from './narrow.ts';
 
 if (process.env.NO_COLOR) chalk.level = 0;
 
@@ -21,15 +22,7 @@ export const style = {
 	marked: chalk.inverse,
 };
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: colour codes take no room
-const colourCode = /\x1b\[[\d;]*m/g;
-// ASCII, Latin letters, and the marks that Inkling draws with: one cell each, with no need to find graphemes.
-const narrow = /^[ -~\xa1-\xac\xae-\u017f\u2013-\u2027\u2039\u203a\u2190-\u2193\u2500-\u257f●✗❯↳]*$/;
-
-export function widthOf(text: string): number {
-	const plain = text.replace(colourCode, '');
-	return narrow.test(plain) ? plain.length : stringWidth(plain);
-}
+export const widthOf = (text: string): number => narrowWidth(text) ?? stringWidth(text);
 
 /** Breaks styled text into rows. Unless `hard`, a word longer than a row is left to the terminal, so it copies whole. */
 export function wrap(text: string, columns: number, hard = false): string[] {

@@ -4,6 +4,8 @@ import {megabytes} from '../../protocol/text.ts';
 import type {Endpoint} from '../endpoint.ts';
 import {connectionFailure, hostOf, ModelError, serverFailure} from '../failures.ts';
 
+import {pace} from './pace.ts';
+
 const eventLimit = 64 * 2 ** 20;
 const lingerMs = 1000;
 
@@ -61,10 +63,9 @@ class EventParser {
 	}
 
 	#readData(data: string, isField: boolean): void {
-		const startsAnew =
-			data === '[DONE]' || (isField && data.startsWith('{') && isRecord(parseOrUndefined(this.#unparsed && data)));
+		const startsAnew = () => data === '[DONE]' || (isField && isRecord(parseOrUndefined(data)));
 		// Skipping an unreadable event could drop a piece of a file's content.
-		if (startsAnew && this.#unparsed.startsWith('{')) {
+		if (this.#unparsed.startsWith('{') && startsAnew()) {
 			throw new ModelError('passing', `${hostOf(this.#endpoint)} sent a damaged event.`);
 		}
 		if (data === '[DONE]') this.finished = true;
@@ -101,7 +102,7 @@ export function readEvents(endpoint: Endpoint, body: IncomingMessage, onEvent: O
 			body.once('end', () => clearTimeout(linger));
 			resolve(true);
 		};
-		body.setEncoding('utf8').on('data', onData);
+		pace(body.setEncoding('utf8').on('data', onData));
 		body.on('error', error => reject(connectionFailure(endpoint, error)));
 		body.on('end', () => {
 			parse(() => parser.end());

@@ -39,10 +39,19 @@ export class Screen {
 		const hardRows = tail.flatMap(row => wrap(row.replaceAll('\t', '    '), this.columns, true));
 		const next = this.#showsTail ? hardRows.slice(Math.max(0, hardRows.length - this.budget.tail)) : [];
 		if (rows.length === 0 && next.join('\n') === this.#tail.join('\n')) return;
-		const erase = this.#tail.length > 0 ? `${up(this.#height(this.#tail))}\x1b[J` : '';
+		const all = [...rows, ...next];
+		const changed = this.#tail.findIndex((row, index) => row !== all[index]);
+		const kept = changed === -1 ? this.#tail.length : changed;
+		const erase = changed === -1 ? '' : `${up(this.#height(this.#tail.slice(kept)))}\x1b[J`;
 		this.#tail = next;
 		this.#terminal.cork?.();
-		this.#writeAboveFrame(erase + [...rows, ...next].map(row => `${row}\n`).join(''));
+		this.#writeAboveFrame(
+			erase +
+				all
+					.slice(kept)
+					.map(row => `${row}\n`)
+					.join(''),
+		);
 		this.#terminal.uncork?.();
 	}
 

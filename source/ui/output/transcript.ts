@@ -2,7 +2,7 @@ import {receiptLines} from '../../protocol/describe.ts';
 import type {ChatEvent} from '../../protocol/events.ts';
 import type {Display} from '../../protocol/messages.ts';
 import {count, head, printable} from '../../protocol/text.ts';
-import {MarkdownStream} from '../markdown/stream.ts';
+import type {MarkdownStream} from '../markdown/stream.ts';
 import {asRow, style, wrap} from '../style.ts';
 import {resultRows, wholeDisplay} from './results.ts';
 import type {Screen} from './screen.ts';
@@ -18,9 +18,15 @@ export class Transcript {
 	#reasoning = '';
 	#wasOneLineResult = false;
 	#lastOutput?: Display;
+	#Markdown?: typeof MarkdownStream;
 
 	constructor(screen: Screen) {
 		this.#screen = screen;
+	}
+
+	/** Answers can be shown once this has finished. The first frame does not wait for it. */
+	async loadMarkdown(): Promise<void> {
+		this.#Markdown ??= (await import('../markdown/stream.ts')).MarkdownStream;
 	}
 
 	/** Prints rows that are already safe and styled, as a block of their own. */
@@ -70,7 +76,11 @@ export class Transcript {
 			case 'restart':
 			case 'request':
 				if (this.#endAnswer()) this.say('The answer starts over.');
-				this.#answer = {markdown: new MarkdownStream(() => this.#screen.columns), length: 0, hasBegun: false};
+				this.#answer = this.#Markdown && {
+					markdown: new this.#Markdown(() => this.#screen.columns),
+					length: 0,
+					hasBegun: false,
+				};
 				break;
 			case 'reasoning':
 				this.#reasoning += event.text;

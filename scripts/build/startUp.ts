@@ -1,0 +1,49 @@
+import path from 'node:path';
+import type {Plugin} from 'esbuild';
+import fs from 'fs-extra';
+
+/** Work that bundled libraries do as they load and that Inkling has no use for: a file, its text, and the new text. */
+const cuts: Array<[file: string, old: string, replacement: string]> = [
+	// Ink's development aids use top-level `await`, which a cached script cannot.
+	['ink/build/reconciler.js', "process.env['DEV'] === 'true'", 'false'],
+	// It would load Node's `fetch` to read a data URL.
+	['yoga-layout/dist/binaries/yoga-wasm-base64-esm.js', 'typeof fetch', '"undefined"'],
+	// Every body is a string, and asking loads `fetch` and web streams.
+	['openai/client.mjs', 'body instanceof FormData', 'false'],
+	['openai/client.mjs', 'globalThis.ReadableStream', 'undefined'],
+	['openai/client.mjs', 'globalThis.Blob', 'undefined'],
+	['headers-polyfill/lib/index.mjs', 'typeof globalThis.Headers', '"undefined"'],
+	// These read and tidy a package.json, which meow is not asked to do.
+	['meow/build/dependencies.js', 'libExports = requireLib$1()', 'libExports = {}'],
+	['meow/build/dependencies.js', 'normalizeExports = requireNormalize()', 'normalizeExports = () => {}'],
+];
+
+const standIns = {
+	'yoga-layout': 'source/ui/layoutEngine.ts',
+	'string-width': 'scripts/build/standIns/stringWidth.ts',
+};
+
+async function withCuts(file: string): Promise<string> {
+	let text = await fs.readFile(path.join('node_modules', file), 'utf8');
+	for (const [, old, replacement] of cuts.filter(([name]) => name === file)) {
+		if (!text.includes(old)) throw new Error(`${file} no longer holds "${old}"; update scripts/build/startUp.ts.`);
+		text = text.replaceAll(old, replacement);
+	}
+	return text;
+}
+
+export const quickStartUp: Plugin = {
+	name: 'quick-start-up',
+	setup(bundler) {
+		for (const [name, file] of Object.entries(standIns)) {
+			const standIn = path.resolve(file);
+			bundler.onResolve({filter: new RegExp(`^${name}$`)}, ({importer}) =>
+				importer === standIn ? undefined : {path: standIn},
+			);
+		}
+		for (const file of new Set(cuts.map(([name]) => name))) {
+			const filter = new RegExp(`node_modules/${file}$`.replaceAll('/', '[\\\\/]'));
+			bundler.onLoad({filter}, async () => ({contents: await withCuts(file)}));
+		}
+	},
+};
