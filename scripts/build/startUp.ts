@@ -13,6 +13,8 @@ const cuts: Array<[file: string, old: string, replacement: string]> = [
 	['openai/client.mjs', 'globalThis.ReadableStream', 'undefined'],
 	['openai/client.mjs', 'globalThis.Blob', 'undefined'],
 	['headers-polyfill/lib/index.mjs', 'typeof globalThis.Headers', '"undefined"'],
+	// Header names are ASCII, and the first comparison by locale takes 10 ms.
+	['headers-polyfill/lib/index.mjs', 'a.localeCompare(b)', '(a < b ? -1 : 1)'],
 	// These read and tidy a package.json, which meow is not asked to do.
 	['meow/build/dependencies.js', 'libExports = requireLib$1()', 'libExports = {}'],
 	['meow/build/dependencies.js', 'normalizeExports = requireNormalize()', 'normalizeExports = () => {}'],

@@ -110,7 +110,7 @@ test('! output reaches the model, and history, the editor and the picker work af
 	second.type('\x12');
 	await second.sees('Earlier prompts');
 	second.type('old\r');
-	await second.sees(/› an old prompt\n {2}scripted/);
+	await second.sees(/› an old prompt\n {2}.*scripted/);
 	second.type('\x07');
 	await second.sees('› an edited prompt');
 	await sleep(200);

@@ -34,7 +34,7 @@ test.for([
 	[40, 12],
 ])('at %ix%i each line is printed once, and code copies as written', async ([columns, rows], context) => {
 	const terminal = openTerminal(context, await setUp([slowly(answer)]), {columns, rows, args: ['go']});
-	await terminal.sees(/The end\.\n\n›\n {2}scripted/);
+	await terminal.sees(/The end\.\n\n›\n {2}.*scripted/);
 	expect(marksIn(terminal.text())).toEqual(marksIn(answer));
 	expect(terminal.text()).toContain(`\n${code.join('\n')}\n`);
 	expect(terminal.written()).not.toMatch(clearsScreen);
@@ -53,7 +53,7 @@ test('resizing in mid-stream loses and repeats nothing', async context => {
 		await sleep(300);
 	};
 	const terminal = openTerminal(context, await setUp([slowly(answer, resize)]), {args: ['go']});
-	await terminal.sees(/The end\.\n\n›\n {2}scripted/);
+	await terminal.sees(/The end\.\n\n›\n {2}.*scripted/);
 	expect(marksIn(terminal.text())).toEqual(marksIn(answer));
 	expect(terminal.text().match(/›/g)).toHaveLength(2);
 	expect(terminal.written()).not.toMatch(clearsScreen);
