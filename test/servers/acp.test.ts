@@ -141,6 +141,21 @@ test('a saved conversation is listed, loaded with its history, or resumed withou
 	);
 });
 
+test('a mode that the editor set outlives the process, unless it permits more than the default', async () => {
+	const place = await setUp([call('create_file', {file: 'a.txt', content: ''}), 'I may not.']);
+	const first = await openEditor(place);
+	const [sessionId, loose] = [await first.start(), await first.start()];
+	await first.agent.request('session/set_mode', {sessionId, modeId: 'plan'});
+	await first.agent.request('session/set_mode', {sessionId: loose, modeId: 'full'});
+	const {agent, prompt} = await openEditor(place);
+	const modeOf = async id =>
+		(await agent.request('session/load', {sessionId: id, cwd: place.project, mcpServers: []})).modes.currentModeId;
+	expect([await modeOf(sessionId), await modeOf(loose)]).toEqual(['plan', 'edit']);
+	await prompt(sessionId, 'make a file');
+	expect([place.exists('a.txt'), await modeOf(sessionId)]).toEqual([false, 'plan']);
+	expect((await agent.request('session/list', {})).sessions).toMatchObject([{sessionId}]);
+});
+
 test('sessions run side by side, each with its own folder and mode', async () => {
 	const slow = endless();
 	const editor = await inEditor(

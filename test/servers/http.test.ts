@@ -53,6 +53,8 @@ test('a bad request gets its status and its cause, and never reaches the model',
 		[400, 'expected string', '', {body: '{"q": 1}'}],
 		[400, '"mode"', '', {body: '{"q": "hi", "mode": "full"}'}],
 		[400, 'utf-8', '', {body: Buffer.from('{"q": "caf\xe9"}', 'latin1')}],
+		[431, 'in the body', `?q=${'x'.repeat(20_000)}`],
+		[400, 'percent-encoded', '', {path: '/api/v1/tools?q=café'}],
 		[413, '4 MB', '', {body: large}],
 		[413, '4 MB', '', {body: large, headers: {'transfer-encoding': 'chunked'}}],
 	];

@@ -3,13 +3,15 @@ import type {AgentContext, SessionModeState, SessionUpdate, StopReason} from '@a
 import {endBackgroundCommands} from '../../../tools/background.ts';
 import type {Assistant} from '../../assistant/assistant.ts';
 import {runTurn} from '../../assistant/turn.ts';
+import {messageOf} from '../../protocol/errors.ts';
 import type {ApprovalRequest, ChatEvent} from '../../protocol/events.ts';
 import type {Prompt} from '../../protocol/messages.ts';
-import {modeMeanings, modes} from '../../settings/schema.ts';
+import {type Mode, modeMeanings, modes} from '../../settings/schema.ts';
 import {isCalledOff, Line} from '../line.ts';
 import {CallDescriber} from './calls.ts';
 import {badRequest} from './errors.ts';
 import {askEditor} from './questions.ts';
+import {saveMode} from './savedMode.ts';
 import {View} from './view.ts';
 
 /** One conversation in an editor. */
@@ -44,9 +46,17 @@ export class Session {
 	setMode(id: string): void {
 		const mode = modes.find(each => each === id);
 		if (!mode) throw badRequest(`There is no mode "${id}"; the modes are ${modes.join(', ')}.`);
-		this.#assistant.permissions.mode = mode;
-		// Like a flag, the user's choice wins over a project's settings that are yet to be trusted.
-		this.#assistant.settings.explicit.push('mode');
+		this.#adopt(mode);
+		try {
+			saveMode(this.#assistant, this.id, mode);
+		} catch (error) {
+			this.#assistant.events.warn(`The mode holds for now, but could not be saved (${messageOf(error)}).`);
+		}
+	}
+
+	/** Goes back to a mode that was chosen earlier, unless it permits more than the present one. */
+	restoreMode(mode: Mode): void {
+		if (modes.indexOf(mode) <= modes.indexOf(this.#assistant.permissions.mode)) this.#adopt(mode);
 	}
 
 	/** Loads the set-up, and tells the editor what came of it. The editor must know of the session by then. */
@@ -75,6 +85,12 @@ export class Session {
 		// Servers that the set-up is still starting would otherwise be left behind.
 		await this.#ready;
 		await Promise.all([endBackgroundCommands(this.#assistant.workspace), this.#assistant.close()]);
+	}
+
+	#adopt(mode: Mode): void {
+		this.#assistant.permissions.mode = mode;
+		// Like a flag, the user's choice wins over a project's settings that are yet to be trusted.
+		this.#assistant.settings.explicit.push('mode');
 	}
 
 	async #prepare(): Promise<void> {

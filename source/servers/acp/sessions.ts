@@ -15,6 +15,7 @@ import type {Overrides} from '../../settings/settings.ts';
 import {conversationsFolder, conversationsRoot} from '../../store/format.ts';
 import {savedConversations} from '../../store/list.ts';
 import {badRequest} from './errors.ts';
+import {savedMode} from './savedMode.ts';
 import {Session} from './session.ts';
 
 type Place = {cwd: string; mcpServers?: McpServer[]};
@@ -58,10 +59,16 @@ export class Sessions {
 	/** Also gives what was said so far. */
 	async resume(id: string, place: Place, editor: AgentContext): Promise<{session: Session; events: ChatEvent[]}> {
 		const assistant = this.#assistantAt(place);
-		if (![...assistant.history.list()].some(saved => saved.id === id)) throw RequestError.sessionNotFound(id);
+		const isSaved = [...assistant.history.list()].some(saved => saved.id === id);
+		const mode = savedMode(assistant, id);
+		if (!isSaved && !mode) throw RequestError.sessionNotFound(id);
 		while (this.#open.has(id)) await this.close(id);
-		const events = assistant.history.resume(id);
-		return {session: this.#add(new Session(assistant, editor, place.cwd)), events};
+		// Its mode was set, but it has had no prompt yet.
+		if (!isSaved) assistant.history.conversation.id = id;
+		const events = isSaved ? assistant.history.resume(id) : [];
+		const session = this.#add(new Session(assistant, editor, place.cwd));
+		if (mode) session.restoreMode(mode);
+		return {session, events};
 	}
 
 	async cancel(id: string): Promise<void> {

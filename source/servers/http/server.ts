@@ -1,6 +1,7 @@
 import {once} from 'node:events';
-import {createServer, type IncomingMessage, type ServerResponse} from 'node:http';
+import {createServer, type IncomingMessage, type ServerResponse, STATUS_CODES} from 'node:http';
 import type {AddressInfo} from 'node:net';
+import type {Duplex} from 'node:stream';
 import type {Assistant} from '../../assistant/assistant.ts';
 import {codeOf, messageOf, UsageError} from '../../protocol/errors.ts';
 import {isCalledOff} from '../line.ts';
@@ -11,6 +12,7 @@ import {type Reply, Turns} from './turns.ts';
 
 const address = '127.0.0.1';
 const route = '/api/v1/tools';
+const contentType = 'application/json; charset=utf-8';
 
 function queryOf({url = '', method}: IncomingMessage): URLSearchParams {
 	const [path = ''] = url.split('?', 1);
@@ -20,7 +22,7 @@ function queryOf({url = '', method}: IncomingMessage): URLSearchParams {
 }
 
 function send(response: ServerResponse, {status, body}: Reply, headers = {}): void {
-	response.writeHead(status, {'content-type': 'application/json; charset=utf-8', ...headers});
+	response.writeHead(status, {'content-type': contentType, ...headers});
 	response.end(`${JSON.stringify(body)}\n`);
 }
 
@@ -43,6 +45,16 @@ async function answer(request: IncomingMessage, response: ServerResponse, turns:
 	}
 }
 
+/** Node refuses these before there is a request, and would give no reason. */
+function refuseUnreadable(error: Error, socket: Duplex): void {
+	const [status, message] =
+		codeOf(error) === 'HPE_HEADER_OVERFLOW'
+			? [431, 'The address and headers are too long; send a long prompt in the body.']
+			: [400, `The request cannot be read (${error.message}). Text in the address must be percent-encoded.`];
+	const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-type: ${contentType}\r\nconnection: close`;
+	socket.end(`${head}\r\n\r\n${JSON.stringify({success: false, error: message})}\n`, () => socket.destroy());
+}
+
 /** Serves the assistant's project on loopback. */
 export async function listen(
 	assistant: Assistant,
@@ -50,6 +62,7 @@ export async function listen(
 ): Promise<{url: string; close(): Promise<void>}> {
 	const turns = new Turns(assistant);
 	const server = createServer((request, response) => void answer(request, response, turns, token));
+	server.on('clientError', refuseUnreadable);
 	await once(server.listen(port, address), 'listening').catch(error => {
 		const cause = codeOf(error) === 'EADDRINUSE' ? 'is in use' : `cannot be opened (${messageOf(error)})`;
 		throw new UsageError(`Port ${port} ${cause}; choose another with --port.`);
