@@ -15,6 +15,7 @@ export class History {
 	readonly prompts: PromptHistory;
 	/** Of the whole conversation, subagents and summaries included. */
 	usage = noUsage;
+	openedBy: 'startup' | 'resume' | 'clear' = 'startup';
 	readonly #chat: Chat;
 	readonly #workspace: Workspace;
 	readonly #folder: string;
@@ -49,6 +50,7 @@ export class History {
 			findConversation(this.#folder, this.#workspace.project, id),
 		);
 		this.#switchTo(conversation, events);
+		this.openedBy = 'resume';
 		if (damaged > 0)
 			this.#chat.events.inform(`Passed over ${count(damaged, 'unfinished line')} in the saved conversation.`);
 		return events;
@@ -57,6 +59,7 @@ export class History {
 	/** Starts a new conversation. The old one stays saved. */
 	clear(): void {
 		this.#switchTo(undefined, []);
+		this.openedBy = 'clear';
 	}
 
 	/** The turns so far, oldest first. */

@@ -23,7 +23,7 @@ export type Host = {
 	/** Lists that the terminal shows under a slash command of that name, as terms and their meanings. */
 	reports: Map<string, {description: string; rows(): Array<[string, string]>}>;
 	executor: Executor;
-	history: {conversation: {id: string; file: string}};
+	history: {conversation: {id: string; file: string}; openedBy: 'startup' | 'resume' | 'clear'};
 };
 
 /** Something found in the user's or the project's files. Finding it runs nothing; `activate` may. */

@@ -1,22 +1,20 @@
-import {existsSync} from 'node:fs';
-import path from 'node:path';
+import * as z from 'zod/mini';
 import {parseRule} from '../permissions/rules.ts';
 import {messageOf} from '../protocol/errors.ts';
 import {isRecord} from '../protocol/json.ts';
 import {readConfig, salvageConfig} from '../settings/configFile.ts';
 import {type SettingsFile, settingsFile} from '../settings/schema.ts';
 import type {Extension, Finder, Host} from './extension.ts';
+import {leadsOut, type SettingsOrigin, settingsFiles} from './settingsFiles.ts';
 
 const adjustable = ['model', 'mode', 'toolCalls', 'contextWindow', 'maxSteps', 'check'] as const;
 
+/** Of another assistant's settings, only the rules are read here. */
+const claudeSettings = z.object({permissions: z.optional(z.object({allow: z.optional(z.array(z.string()))}))});
+
 /** Adds rules from a file. One that cannot be read is reported, and the others still apply. */
-export function addRules(
-	{permissions, events}: Host,
-	kind: 'allow' | 'ask' | 'deny',
-	rules: unknown,
-	file: string,
-): void {
-	for (const text of Array.isArray(rules) ? rules : []) {
+function addRules({permissions, events}: Host, kind: 'allow' | 'ask' | 'deny', rules: unknown, file: string): void {
+	for (const text of [rules ?? []].flat()) {
 		try {
 			permissions.rules[kind].push(parseRule(String(text)));
 		} catch (error) {
@@ -26,9 +24,10 @@ export function addRules(
 }
 
 /** Rules that only restrict need no trust, and hold even when the rest of their file is broken. */
-export function addRestrictions(host: Host, file: string): void {
+function addRestrictions(host: Host, file: string): void {
 	const {permissions} = salvageConfig(file);
-	for (const kind of ['deny', 'ask'] as const) addRules(host, kind, isRecord(permissions) && permissions[kind], file);
+	for (const kind of ['deny', 'ask'] as const)
+		addRules(host, kind, isRecord(permissions) ? permissions[kind] : [], file);
 }
 
 function extensionOf(host: Host, file: string, values: SettingsFile): Extension[] {
@@ -50,12 +49,26 @@ function extensionOf(host: Host, file: string, values: SettingsFile): Extension[
 	return summary.length > 0 ? [{claim: {summary, fingerprint: JSON.stringify(summary)}, activate}] : [];
 }
 
-export const findProjectSettings: Finder = async host => {
-	const file = path.join(host.settings.project, '.inkling', 'settings.json');
-	if (!existsSync(file)) return [];
+function extensionsIn(host: Host, origin: SettingsOrigin): Extension[] {
+	const {path: file, boundary, isInklings} = origin;
 	addRestrictions(host, file);
-	const values = readConfig(file, settingsFile);
+	if (leadsOut(origin)) throw new Error(`Skipped ${file}: it leads out of the project.`);
+	const values: SettingsFile = isInklings ? readConfig(file, settingsFile) : readConfig(file, claudeSettings);
 	if (values.baseUrl || values.apiKey)
 		host.events.warn(`Ignored the address and key in ${file}: a project never chooses where a key goes.`);
-	return extensionOf(host, file, values);
-};
+	return extensionOf(host, file, values).map(({claim, activate}) => ({claim: boundary ? claim : undefined, activate}));
+}
+
+/** Inkling's own user settings are in force already. Deny rules are added before anything else is read. */
+export const findProjectSettings: Finder = async host =>
+	settingsFiles(host)
+		.filter(file => file.boundary || !file.isInklings)
+		.flatMap(file => {
+			try {
+				return extensionsIn(host, file);
+			} catch (error) {
+				const cause = messageOf(error);
+				host.events.warn(cause.includes(file.path) ? cause : `Skipped ${file.path}: ${cause}.`);
+				return [];
+			}
+		});

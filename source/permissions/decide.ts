@@ -1,4 +1,4 @@
-import {oneLine} from '../protocol/text.ts';
+import {oneLine, shellWord} from '../protocol/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
 import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
@@ -16,8 +16,6 @@ export type Advice = {permission?: 'allow' | 'ask'; reason?: string};
 
 /** More than this is too much to read before saying "always". */
 const mostRules = 8;
-
-const shellWord = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 function judge(policy: Policy, tool: string, act: Act): Ruling {
 	switch (act.kind) {

@@ -43,3 +43,5 @@ export function count(amount: number, noun: string): string {
 export function megabytes(bytes: number): string {
 	return `${Math.round(bytes / 2 ** 20)} MB`;
 }
+
+export const shellWord = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;

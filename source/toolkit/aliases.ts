@@ -35,6 +35,7 @@ const argumentAliases: Record<string, Record<string, string[]>> = {
 		all: ['replaceall'],
 	},
 	search: {pattern: ['query', 'regex'], glob: ['include', 'filepattern'], path: ['file', 'filepath', 'directory']},
+	skill: {name: ['skill', 'command']},
 	run_command: {command: ['cmd'], background: ['runinbackground', 'isbackground']},
 };
 

@@ -35,7 +35,7 @@ export type PreparedCall = {
 };
 
 /** What became known around a call, whether or not it succeeded. */
-type Aftermath = {changed?: string[]; notes: string[]};
+type Aftermath = {title?: string; changed?: string[]; notes: string[]};
 
 type Outcome = Omit<ResultMessage, 'role' | 'callId' | 'name' | 'title'>;
 
@@ -81,7 +81,8 @@ export class Executor {
 		return this.#schedule.run(this.#claimsOf(given.tool, given.args), async () => {
 			signal.throwIfAborted();
 			this.#options.events.emit({type: 'tool_call', call: given.call, title: given.title});
-			const prepared = await this.#intercept(given, signal);
+			const prepared = await this.#intercept(given, signal, aftermath.notes);
+			aftermath.title = prepared.title;
 			const context = this.#contextFor(prepared.call, signal);
 			// Paths are resolved again, since an earlier call may have made a link.
 			const acts = this.#actsOf(prepared.tool, prepared.args);
@@ -103,10 +104,11 @@ export class Executor {
 		return grant ? [] : (this.#options.interceptors ?? []);
 	}
 
-	async #intercept(given: PreparedCall, signal: AbortSignal): Promise<PreparedCall> {
+	async #intercept(given: PreparedCall, signal: AbortSignal, notes: string[]): Promise<PreparedCall> {
 		let prepared = given;
 		for (const interceptor of this.#interceptorsOf(given)) {
 			const steer = await interceptor.beforeCall?.({...prepared.call, args: prepared.args}, signal);
+			if (steer?.note) notes.push(steer.note);
 			const steered = steer?.args ? this.prepare({...given.call, arguments: JSON.stringify(steer.args)}) : prepared;
 			prepared = {
 				...steered,
@@ -164,7 +166,14 @@ export class Executor {
 			else outcome = {status: 'failed', text: messageOf(error)};
 		}
 		const changed = aftermath.changed?.length ? aftermath.changed : outcome.changed;
-		const result = {...outcome, role: 'tool' as const, callId: call.id, name: call.name, title, changed};
+		const result = {
+			...outcome,
+			role: 'tool' as const,
+			callId: call.id,
+			name: call.name,
+			title: aftermath.title ?? title,
+			changed,
+		};
 		return safeResult(result, this.#options.workspace.secrets, this.limit());
 	}
 

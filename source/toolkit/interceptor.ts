@@ -4,7 +4,13 @@ import type {ResultMessage} from '../protocol/messages.ts';
 export type InterceptedCall = {id: string; name: string; args: unknown};
 
 /** `permission` can spare a call its question, or force one. Nothing lifts a deny rule or plan mode. */
-export type Steer = {args?: Record<string, unknown>; permission?: 'allow' | 'ask'; reason?: string};
+export type Steer = {
+	args?: Record<string, unknown>;
+	permission?: 'allow' | 'ask';
+	reason?: string;
+	/** Added to the result, for the model. */
+	note?: string;
+};
 
 /** Has a say in each of the model's calls. */
 export type CallInterceptor = {

@@ -10,11 +10,11 @@ import type {ToolContext} from './tool.ts';
 const throughPipe = `exec > >(trap '' TERM; command -p cat) 2>&1; "$@"; exit`;
 
 /** Always bash, whatever the user's own shell: that is the grammar by which commands are judged. */
-export function shellProgram(command: string, {env, project}: Workspace): Program {
+export function shellProgram(command: string, {env, project}: Workspace, plumbing = throughPipe): Program {
 	if (command.includes('\0')) throw new Error('A command cannot hold a NUL character.');
 	const bash = findOutsideProject('bash', env.PATH, project) ?? '/bin/bash';
 	const run = (script: string) => ['--norc', '-c', '--', script, 'bash'];
-	return {file: bash, args: [...run(throughPipe), bash, ...run(command)]};
+	return {file: bash, args: [...run(plumbing), bash, ...run(command)]};
 }
 
 /** Runs a command line in the project. It asks no permission and takes no checkpoint. */

@@ -19,6 +19,8 @@ export type ProcessOptions = {
 	timeoutSeconds?: number;
 	/** It does not keep this process alive. */
 	background?: boolean;
+	/** What it leaves running when it exits by itself may go on. */
+	sparesLeftovers?: boolean;
 	onOutput(text: string, stream: 'stdout' | 'stderr'): void;
 };
 
@@ -122,7 +124,7 @@ export async function runProcess(program: Program, options: ProcessOptions): Pro
 			void closed.then(() => resolve(clearTimeout(giveUp)));
 		});
 	await drained();
-	const leftovers = !wasStopped && !(await session.endsWithin(drainMs));
+	const leftovers = !wasStopped && !options.sparesLeftovers && !(await session.endsWithin(drainMs));
 	if (leftovers) stop();
 	await ending;
 	if (ending) await drained();

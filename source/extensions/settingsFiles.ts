@@ -1,0 +1,28 @@
+import {existsSync} from 'node:fs';
+import path from 'node:path';
+import {isWithin} from '../protocol/paths.ts';
+import {userSettingsPath} from '../settings/settings.ts';
+import {realLocation} from '../workspace/location.ts';
+import type {Host} from './extension.ts';
+import {type Origin, projectFolders} from './origins.ts';
+
+export type SettingsOrigin = Origin & {isInklings: boolean};
+
+/** The settings files that exist: the user's, then the project's. */
+export function settingsFiles({settings, permissions: {places}}: Host): SettingsOrigin[] {
+	const usersClaude = path.join(places.home, '.claude', 'settings.json');
+	const inProject = ['.claude/settings.json', '.claude/settings.local.json', '.inkling/settings.json']
+		.map(name => ({path: path.join(places.project, name), isInklings: name.startsWith('.inkling')}))
+		.filter(file => file.path !== usersClaude && existsSync(file.path));
+	const own = [
+		{path: usersClaude, isInklings: false},
+		{path: userSettingsPath(settings.folders), isInklings: true},
+	];
+	return [
+		...own.filter(file => existsSync(file.path)),
+		...inProject.map(file => ({...file, boundary: projectFolders(places)[0]})),
+	];
+}
+
+export const leadsOut = ({path: file, boundary}: Origin) =>
+	boundary !== undefined && !isWithin(boundary, realLocation(file));
