@@ -27,12 +27,16 @@ async function overhead(checkpoints: Checkpoints, scope: Scope): Promise<number>
 
 async function measure(name: string, checkpoints: Checkpoints, scope: Scope, runs: number): Promise<void> {
 	const times: number[] = [];
+	const cpuBefore = process.cpuUsage();
 	checkpoints.beginTurn({id: name, label: name});
 	for (let run = 0; run < runs; run++) times.push(await overhead(checkpoints, scope));
 	await checkpoints.endTurn();
+	const {user, system} = process.cpuUsage(cpuBefore);
 	times.sort((a, b) => a - b);
 	const spread = runs > 1 ? ` (median of ${runs}; slowest ${times.at(-1)?.toFixed(1)})` : '';
-	console.log(`${name}: ${times[runs >> 1]?.toFixed(2)} ms${spread}`);
+	console.log(
+		`${name}: ${times[runs >> 1]?.toFixed(2)} ms${spread}, mean CPU ${((user + system) / 1000 / runs).toFixed(1)} ms`,
+	);
 }
 
 try {

@@ -1,6 +1,6 @@
 import {lstatSync, readFileSync, unlinkSync} from 'node:fs';
 import * as z from 'zod/mini';
-import {unlessMissing} from '../source/protocol/errors.ts';
+import {unlessMissing, whyUnwritten} from '../source/protocol/errors.ts';
 import type {Display} from '../source/protocol/messages.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
 import {diffDisplay} from '../source/workspace/diff.ts';
@@ -31,7 +31,11 @@ export const deleteFile = createNamedTool({
 	execute({file}, {workspace}) {
 		const location = workspace.locate(file);
 		const display = describeLoss(location);
-		unlinkSync(location.entry);
+		try {
+			unlinkSync(location.entry);
+		} catch (error) {
+			throw new Error(`The file was not deleted: ${whyUnwritten(error)}.`);
+		}
 		return toolOutput({
 			text: `Deleted ${location.label}.`,
 			display,

@@ -21,3 +21,19 @@ export function unlessMissing<T>(operation: () => T): T | undefined {
 		throw error;
 	}
 }
+
+const writeFailures: Record<string, string> = {
+	ENOSPC: 'the disk is full',
+	EDQUOT: 'your disk quota is used up',
+	EFBIG: 'a file would pass the limit on size',
+	EROFS: 'the disk is read-only',
+};
+
+/** Why something could not be written, as a clause. */
+export function whyUnwritten(error: unknown): string {
+	const {code = '', syscall, path} = (error ?? {}) as NodeJS.ErrnoException;
+	// Node's recursive `mkdir` reports a full or read-only disk as a missing folder.
+	if (code === 'ENOENT' && syscall === 'mkdir') return `${path} cannot be made, so its disk may be full or read-only`;
+	if (code === 'EACCES' && path) return `you have no permission for ${path.replace(/\.inkling-[\w-]+\.tmp$/, '')}`;
+	return writeFailures[code] ?? messageOf(error);
+}

@@ -1,6 +1,6 @@
 import {closeSync, fstatSync, mkdirSync, openSync, readFileSync, writeSync} from 'node:fs';
 import path from 'node:path';
-import {messageOf, UsageError, unlessMissing} from '../protocol/errors.ts';
+import {UsageError, unlessMissing, whyUnwritten} from '../protocol/errors.ts';
 import type {ChatEvent} from '../protocol/events.ts';
 import {newId} from '../protocol/messages.ts';
 import {formatVersion, type Header, parseConversation, savedEvents} from './format.ts';
@@ -45,7 +45,12 @@ export class Conversation {
 	}
 
 	events(): ChatEvent[] {
-		return withoutRewound(parseConversation(new TextDecoder().decode(this.#content()), this.file).events);
+		return withoutRewound(this.#allEvents());
+	}
+
+	/** Oldest first, with the turns that were rewound, whose changes to files may still stand. */
+	turnIds(): string[] {
+		return this.#allEvents().flatMap(event => (event.type === 'turn_start' ? event.id : []));
 	}
 
 	/** What cannot be written now is kept, and written with the next event. Gives a warning when saving first fails. */
@@ -61,13 +66,17 @@ export class Conversation {
 			this.#hasFailed = true;
 			return hadFailed
 				? undefined
-				: `This conversation is not being saved (${messageOf(error)}). Inkling will keep trying.`;
+				: `This conversation is not being saved (${whyUnwritten(error)}). Inkling will keep trying.`;
 		}
 	}
 
 	close(): void {
 		if (this.#handle !== undefined) closeSync(this.#handle);
 		this.#handle = undefined;
+	}
+
+	#allEvents(): ChatEvent[] {
+		return parseConversation(new TextDecoder().decode(this.#content()), this.file).events;
 	}
 
 	#content(): Buffer {

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import fs from 'fs-extra';
-import {codeOf, unlessMissing} from '../protocol/errors.ts';
+import {codeOf, unlessMissing, whyUnwritten} from '../protocol/errors.ts';
 import {newId} from '../protocol/messages.ts';
 
 function overwrite(file: string, bytes: Buffer): void {
@@ -24,19 +24,18 @@ function replace(file: string, bytes: Buffer, like?: {mode: number; uid?: number
 	}
 }
 
-function makeFolder(folder: string): void {
-	try {
-		fs.ensureDirSync(folder);
-	} catch (error) {
-		if (codeOf(error) !== 'EEXIST' && codeOf(error) !== 'ENOTDIR') throw error;
-		throw new Error(`Cannot make the folder ${folder}: a file is in its way.`);
-	}
+/** Adds the folders that it makes to `made`, innermost first. */
+function makeFolder(folder: string, made: string[]): void {
+	const stats = unlessMissing(() => fs.statSync(folder));
+	if (stats?.isDirectory()) return;
+	if (stats) throw new Error(`Cannot make the folder ${folder}: a file is in its way.`);
+	makeFolder(path.dirname(folder), made);
+	fs.mkdirSync(folder);
+	made.unshift(folder);
 }
 
-/** Writes all of `bytes` or nothing, keeping the file's mode, owner and links. */
-export function saveFile(file: string, bytes: Buffer): void {
+function write(file: string, bytes: Buffer): void {
 	const stats = unlessMissing(() => fs.statSync(file));
-	if (!stats) makeFolder(path.dirname(file));
 	try {
 		if (!stats || stats.nlink === 1) {
 			replace(file, bytes, stats);
@@ -52,6 +51,18 @@ export function saveFile(file: string, bytes: Buffer): void {
 	} catch (error) {
 		overwrite(file, original);
 		throw error;
+	}
+}
+
+/** Writes all of `bytes` or nothing, keeping the file's mode, owner and links. */
+export function saveFile(file: string, bytes: Buffer): void {
+	const made: string[] = [];
+	try {
+		makeFolder(path.dirname(file), made);
+		write(file, bytes);
+	} catch (error) {
+		for (const folder of made) fs.rmdirSync(folder);
+		throw codeOf(error) ? new Error(`The file was not saved: ${whyUnwritten(error)}.`) : error;
 	}
 }
 

@@ -1,9 +1,7 @@
-import {spawn} from 'node:child_process';
-import {once} from 'node:events';
 import fc from 'fast-check';
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
-import {cliPath, setUp} from '../support/cli.ts';
+import {setUp} from '../support/cli.ts';
 import {call, calls} from '../support/server.ts';
 import {manyFiles, treeOf} from './support.ts';
 
@@ -54,19 +52,6 @@ test.each([[['undo', 'redo', 'undo']], [['redo', 'undo']]])(
 		}
 	},
 );
-
-test('a change is refused when its checkpoint cannot be written, and the next one works', async () => {
-	const script = [call('delete_file', {file: 'big'}), call('write_file', {file: 'small', content: 'new'}), 'Done.'];
-	const {project, env, server, run, read} = await setUp(script, {big: 'x'.repeat(60_000), small: 'old'});
-	const start = treeOf(project);
-	// A limit on file size fails writes part-way, as a full disk does.
-	const limited = ['-c', 'ulimit -f 40; exec "$@"', 'sh', process.execPath, cliPath, ...full];
-	await once(spawn('sh', limited, {cwd: project, env, stdio: 'ignore'}), 'close');
-	expect(server.lastMessage(1)).toContain('no checkpoint could be saved');
-	expect(read('small')).toBe('new');
-	await run(['undo']);
-	expect(treeOf(project)).toEqual(start);
-});
 
 const name = fc.constantFrom('a', 'b', 'c', 'd', 'd/a', 'd/e', 'd/e/f', 'é x', '.env', 'out', 'out/x');
 const content = fc.constantFrom('', 'one\n', 'one\r\ntwo\r\n', 'two\nthree', 'long\n'.repeat(20_000));

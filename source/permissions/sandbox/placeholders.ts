@@ -21,16 +21,26 @@ function removeStaleLeases(folder: string): void {
 	}
 }
 
+/** Gives `false` if the name is taken. Not recursive, which would report a read-only disk as a missing folder. */
+function makePlaceholder(folder: string): boolean {
+	try {
+		mkdirSync(folder, sticky | 0o755);
+		return true;
+	} catch (error) {
+		if (codeOf(error) !== 'EEXIST') throw error;
+		return false;
+	}
+}
+
 function takeLease(folder: string, lease: string): boolean {
 	for (;;) {
 		try {
-			const made = mkdirSync(folder, {recursive: true, mode: sticky | 0o755});
-			if (!made && !isPlaceholder(folder)) return false;
+			if (!makePlaceholder(folder) && !isPlaceholder(folder)) return false;
 			mkdirSync(lease);
 			return true;
 		} catch (error) {
-			// A file has the name, or the project is one that a command could not write in either.
-			if (['EEXIST', 'EACCES', 'EROFS'].includes(codeOf(error) ?? '')) return false;
+			// The project is one that a command could not write in either.
+			if (['EACCES', 'EROFS'].includes(codeOf(error) ?? '')) return false;
 			// Otherwise try again only if the last holder removed it just now.
 			if (codeOf(error) !== 'ENOENT' || !existsSync(path.dirname(folder))) throw error;
 		}

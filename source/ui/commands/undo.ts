@@ -51,10 +51,11 @@ export const rewind: Command = {
 		if (turns.length === 0) throw new Error('There is no earlier prompt to go back to.');
 		const chosen = await ui.dialogs.pick(
 			'Go back to before which prompt?',
-			turns.map(({id, prompt}, index) => ({id, index, label: prompt})),
+			turns.map(({id, prompt}) => ({id, label: prompt})),
 		);
 		if (!chosen) return;
-		const ids = turns.slice(0, chosen.index + 1).map(turn => turn.id);
+		const allIds = history.conversation.turnIds();
+		const ids = allIds.slice(allIds.indexOf(chosen.id));
 		const preview = await workspace.checkpoints.rewind(ids, {dryRun: true});
 		if (preview.outcome === 'nothing') ui.transcript.say('No files were changed from there on.');
 		else show(ui, preview);
@@ -81,7 +82,7 @@ export const diff: Command = {
 	description: "Show this conversation's file changes",
 	anyTime: true,
 	async run({assistant: {history, workspace}, transcript}) {
-		const changes = await workspace.checkpoints.changesOf(history.turns().map(turn => turn.id));
+		const changes = await workspace.checkpoints.changesOf(history.conversation.turnIds());
 		if (changes.length === 0) transcript.say('No files have been changed.');
 		for (const change of changes) {
 			const title =

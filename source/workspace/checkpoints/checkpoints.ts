@@ -1,4 +1,4 @@
-import {messageOf} from '../../protocol/errors.ts';
+import {codeOf, whyUnwritten} from '../../protocol/errors.ts';
 import {type Display, newId} from '../../protocol/messages.ts';
 import type {Turn} from './journal.ts';
 import type {Recorder} from './recorder.ts';
@@ -56,7 +56,7 @@ export class Checkpoints {
 			return () => release().finally(leave);
 		} catch (error) {
 			await leave();
-			throw new Error(`Nothing was changed, because no checkpoint could be saved for undo: ${messageOf(error)}`);
+			throw this.#unsaved(error);
 		}
 	}
 
@@ -141,7 +141,18 @@ export class Checkpoints {
 	}
 
 	#reverse(request: Request): Promise<UndoReport> {
-		return this.#inOrder(async () => (await import('./reversal.ts')).reverse(await this.#openStore(), request));
+		return this.#inOrder(async () => (await import('./reversal.ts')).reverse(await this.#openStore(), request)).catch(
+			error => {
+				// A failure after the first file was written is already in words.
+				throw codeOf(error) ? this.#unsaved(error) : error;
+			},
+		);
+	}
+
+	#unsaved(error: unknown): Error {
+		return new Error(
+			`Nothing was changed, because no checkpoint could be saved in ${this.options.dataFolder}: ${whyUnwritten(error)}`,
+		);
 	}
 
 	async #openStore(): Promise<Store> {
@@ -156,6 +167,6 @@ export class Checkpoints {
 	}
 
 	#warn = (error: unknown): undefined => {
-		this.options.events.warn(`A checkpoint could not be brought up to date: ${messageOf(error)}`);
+		this.options.events.warn(`A checkpoint could not be brought up to date: ${whyUnwritten(error)}`);
 	};
 }

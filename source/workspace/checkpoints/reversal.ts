@@ -1,5 +1,5 @@
 import path from 'node:path';
-import {messageOf} from '../../protocol/errors.ts';
+import {whyUnwritten} from '../../protocol/errors.ts';
 import {type Change, isFolder} from './entry.ts';
 import {changesIn, type History, isFor, readHistory, type Step} from './history.ts';
 import {isRunning, stepsIn} from './journal.ts';
@@ -106,7 +106,7 @@ export async function reverse(store: Store, request: Request): Promise<UndoRepor
 		if (!hasBegun) throw error;
 		const opposite = direction === 'undo' ? 'redo' : 'undo';
 		throw new Error(
-			`The ${direction} stopped part-way: ${messageOf(error)}\nRun ${direction} again to finish, or ${opposite} to go back.`,
+			`The ${direction} stopped part-way: ${whyUnwritten(error)}\nRun ${direction} again to finish, or ${opposite} to go back.`,
 		);
 	} finally {
 		journal.close(hasBegun ? 'keep' : 'discard');

@@ -1,0 +1,86 @@
+import {execFile} from 'node:child_process';
+import {promisify} from 'node:util';
+import fs from 'fs-extra';
+import {expect, test} from 'vitest';
+import {cliPath, setUp} from '../support/cli.ts';
+import {needs} from '../support/scratch.ts';
+import {call} from '../support/server.ts';
+import {treeOf} from './support.ts';
+
+const turn = ['-p', 'tidy up', '--mode', 'full'];
+const data = '../home/.local/share/inkling';
+const write = (file, content = 'new') => call('write_file', {file, content});
+
+/** Runs the built CLI through another program, and gives its stderr. */
+async function runUnder([program, ...prefix], args, {project, env}) {
+	const running = promisify(execFile)(program, [...prefix, process.execPath, cliPath, ...args], {cwd: project, env});
+	running.child.stdin.end();
+	return (await running.catch(error => error)).stderr;
+}
+
+/** A limit of 20 KB on file size fails writes part-way, as a full disk does. */
+const cramped = ['sh', '-c', 'ulimit -f 40; exec "$@"', 'sh'];
+const large = 'x'.repeat(60_000);
+
+/** A mount, since root ignores a folder's mode. */
+function readOnly(context, folder) {
+	needs(context, 'bwrap');
+	fs.ensureDirSync(folder);
+	return ['bwrap', '--dev-bind', '/', '/', '--ro-bind', folder, folder];
+}
+
+test('a change is refused when its checkpoint does not fit, and the next one works', async () => {
+	const folder = await setUp([call('delete_file', {file: 'big'}), write('small'), 'Done.'], {big: large, small: 'old'});
+	const start = treeOf(folder.project);
+	expect(await runUnder(cramped, turn, folder)).toMatch(/big: Nothing was changed.*checkpoint.*limit on size/);
+	expect(folder.read('small')).toBe('new');
+	await folder.run(['undo']);
+	expect(treeOf(folder.project)).toEqual(start);
+});
+
+test('a file that does not fit is left as it was, and a conversation that does not can be resumed', async () => {
+	const script = [...['a', 'linked', 'new/deep/b'].map(file => write(file, large)), 'Done.', 'Again.'];
+	const folder = await setUp(script, {a: 'old', linked: 'old too'});
+	fs.linkSync(folder.at('linked'), folder.at('twin'));
+	const start = treeOf(folder.project);
+	const stderr = await runUnder(cramped, turn, folder);
+	expect(stderr.match(/The file was not saved: a file would pass the limit on size/g)).toHaveLength(3);
+	expect(stderr).toContain('This conversation is not being saved (a file would');
+	expect(treeOf(folder.project)).toEqual(start);
+	expect((await folder.run(['-c', '-p', 'and now?'])).stdout).toBe('Again.\n');
+	expect(JSON.stringify(folder.server.requests.at(-1))).toContain('tidy up');
+});
+
+test('a read-only project is named as the cause, and the sandbox still starts in it', async context => {
+	const script = [
+		write('a'),
+		write('new/b'),
+		call('delete_file', {file: 'a'}),
+		call('run_command', {command: 'uname'}),
+	];
+	const folder = await setUp([...script, 'Done.'], {a: 'old'});
+	const stderr = await runUnder(readOnly(context, folder.project), ['-p', 'go', '--mode', 'auto'], folder);
+	expect(stderr.match(/The file was not \w+: the disk is read-only/g)).toHaveLength(3);
+	expect(stderr).toContain('uname: exit 0');
+});
+
+test('a read-only store refuses changes and undo, and a read-only project lets an undo be finished later', async context => {
+	const folder = await setUp([write('a'), 'Done.', write('a', 'newer'), 'Done.'], {a: 'old'});
+	await folder.run(turn);
+	for (const args of [turn, ['undo']]) {
+		const stderr = await runUnder(readOnly(context, folder.at(`${data}/checkpoints`)), args, folder);
+		expect(stderr).toContain(`no checkpoint could be saved in ${folder.at(data)}: the disk is read-only`);
+	}
+	expect(await runUnder(readOnly(context, folder.project), ['undo'], folder)).toMatch(/read-only\nRun undo again/);
+	expect(folder.read('a')).toBe('new');
+	await folder.run(['undo']);
+	expect(folder.read('a')).toBe('old');
+});
+
+test('with nowhere to save the conversation, the work is done and can be undone', async context => {
+	const folder = await setUp([write('a'), 'Done.'], {a: 'old'});
+	const stderr = await runUnder(readOnly(context, folder.at(`${data}/conversations`)), turn, folder);
+	expect([stderr.match(/not being saved.*read-only/g).length, folder.read('a')]).toEqual([1, 'new']);
+	await folder.run(['undo']);
+	expect(folder.read('a')).toBe('old');
+});
