@@ -1,10 +1,31 @@
 import {createHash} from 'node:crypto';
 import path from 'node:path';
-import {build, type Metafile, transform} from 'esbuild';
+import {build, type Metafile, type Plugin, transform} from 'esbuild';
 import fs from 'fs-extra';
-import {quickStartUp} from './startUp.ts';
+import {quickStartUp, zodApartForLibraries} from './startUp.ts';
 
 const common = {bundle: true, platform: 'node', target: 'node20.20', logLevel: 'warning'} as const;
+
+const entry = path.resolve('source/cli/main.ts');
+
+/**
+ * esbuild makes a chunk for each set of importers, which cut what every run needs into over thirty. When each part
+ * that loads later imports all of that, it stays one chunk.
+ */
+const oneStartingChunk: Plugin = {
+	name: 'one-starting-chunk',
+	setup(bundler) {
+		bundler.onResolve({filter: /\.tsx?$/}, ({kind, path: file, resolveDir}) =>
+			kind === 'dynamic-import'
+				? {path: path.relative('.', path.join(resolveDir, file)), namespace: 'later'}
+				: undefined,
+		);
+		bundler.onLoad({filter: /./, namespace: 'later'}, ({path: file}) => ({
+			contents: `import ${JSON.stringify(entry)}; export * from ${JSON.stringify(path.resolve(file))};`,
+			resolveDir: '.',
+		}));
+	},
+};
 
 /** Splitting needs ES modules and the code cache needs scripts, so chunks are split first and converted after. */
 async function toScript(module: string): Promise<string> {
@@ -22,7 +43,7 @@ async function toScript(module: string): Promise<string> {
 export async function buildCli(dist: string, external: string[]): Promise<Metafile> {
 	const {outputFiles, metafile} = await build({
 		...common,
-		entryPoints: ['source/cli/main.ts'],
+		entryPoints: [entry],
 		outdir: path.join(dist, 'chunks'),
 		format: 'esm',
 		splitting: true,
@@ -33,7 +54,7 @@ export async function buildCli(dist: string, external: string[]): Promise<Metafi
 		external,
 		define: {'process.env.NODE_ENV': '"production"'},
 		inject: ['scripts/build/standIns/globals.ts'],
-		plugins: [quickStartUp],
+		plugins: [quickStartUp, zodApartForLibraries, oneStartingChunk],
 	});
 	const buildId = createHash('sha256');
 	for (const {path: file, text} of outputFiles) {

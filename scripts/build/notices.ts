@@ -7,7 +7,7 @@ export const bundledInto = (metafile: Metafile) => Object.keys(metafile.inputs);
 /** The licence of every package that one of these files comes from. */
 export function noticesFor(sources: string[]): string {
 	const folders = new Set(
-		sources.flatMap(file => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll(path.sep, '/'))?.[0] ?? []),
+		sources.flatMap(file => /[^:]*node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll(path.sep, '/'))?.[0] ?? []),
 	);
 	const notices = [...folders].sort().map(folder => {
 		const {name, version, license} = fs.readJsonSync(path.join(folder, 'package.json'));

@@ -49,3 +49,26 @@ export const quickStartUp: Plugin = {
 		}
 	},
 };
+
+/** The protocol SDKs use all of zod. Sharing its files with them would put all of it in what every run loads. */
+export const zodApartForLibraries: Plugin = {
+	name: 'zod-apart-for-libraries',
+	setup(bundler) {
+		const namespace = 'whole-zod';
+		bundler.onResolve({filter: /^zod(\/|$)/}, async ({importer, path: name, kind, resolveDir}) =>
+			importer.includes('node_modules')
+				? {
+						path: path.relative('.', (await bundler.resolve(name, {kind, resolveDir})).path),
+						namespace,
+						sideEffects: false,
+					}
+				: undefined,
+		);
+		bundler.onResolve({filter: /^\./, namespace}, ({importer, path: file}) => ({
+			path: path.join(path.dirname(importer), file),
+			namespace,
+			sideEffects: false,
+		}));
+		bundler.onLoad({filter: /./, namespace}, async ({path: file}) => ({contents: await fs.readFile(file)}));
+	},
+};
