@@ -19,6 +19,7 @@ import type {Workspace} from '../workspace/workspace.ts';
 import {extend} from './extend.ts';
 import {History} from './history.ts';
 import {builtInPrompts} from './prompts.ts';
+import {addSubagents} from './subagent.ts';
 import {TurnSupervisor} from './supervisor.ts';
 
 /** A Chat and an executor, assembled from settings. */
@@ -55,13 +56,14 @@ export class Assistant {
 			events,
 			model: connect(settings, events),
 			supervisor: new TurnSupervisor(this),
-			briefing: window => this.#briefing(window),
+			briefing: window => this.briefing(window),
 			beforeCompacting: async trigger => {
 				for (const participant of this.participants) await participant.beforeCompacting?.(trigger);
 			},
 		});
 		this.executor.limit = () => Math.min(resultLimit, this.chat.window.resultLimit);
 		this.history = new History(this.chat, this.workspace, settings.folders.data);
+		addSubagents(this);
 	}
 
 	/** Loads the user's and the project's own set-up, once. The first request waits for it. */
@@ -77,18 +79,20 @@ export class Assistant {
 		this.history.conversation.close();
 	}
 
-	async #briefing(window: number | undefined): Promise<Briefing> {
-		const {registry, permissions, settings} = this;
+	/** What a model is told before the conversation. A subagent has a narrower `registry`, and a `role`. */
+	async briefing(window: number | undefined, registry = this.registry, role = ''): Promise<Briefing> {
+		const {permissions, settings} = this;
 		const {overview} = this.history.conversation.header;
 		const readOnly = () => registry.definitions().flatMap(tool => (tool.readOnly ? tool.name : []));
 		const offered = permissions.mode === 'plan' ? registry.createScoped(readOnly()) : registry;
 		let tools = offered.definitions();
 		for (const participant of this.participants) tools = (await participant.offer?.(tools, window)) ?? tools;
+		const tutorials = registry.createScoped(tools.map(tool => tool.name)).tutorials();
 		return {
 			system: systemPrompt({
 				project: settings.project,
 				mode: permissions.mode,
-				additions: [overview && `Files: ${overview}`, ...this.instructions, offered.tutorials()],
+				additions: [overview && `Files: ${overview}`, ...this.instructions, tutorials, role],
 			}),
 			tools,
 			isTool: name => findTool(registry, name) !== undefined,

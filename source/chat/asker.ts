@@ -3,9 +3,9 @@ import {ModelError} from '../model/failures.ts';
 import type {Model} from '../model/model.ts';
 import type {Events, Listener} from '../protocol/events.ts';
 import type {Message, ToolSpec} from '../protocol/messages.ts';
+import {estimateTokens, tokensOf} from '../protocol/tokens.ts';
 import type {Settings} from '../settings/settings.ts';
 import {compact} from './compaction.ts';
-import {estimateTokens, tokensOf} from './tokens.ts';
 import {ContextWindow} from './window.ts';
 
 /** What the model is told before the conversation. It is asked for at every step, and should rarely change. */

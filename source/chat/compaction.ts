@@ -1,6 +1,6 @@
 import {fullText, type Message, type UserMessage} from '../protocol/messages.ts';
 import {clip} from '../protocol/text.ts';
-import {estimateTokens, fitTokens, tokensOf} from './tokens.ts';
+import {estimateTokens, fitTokens, tokensOf} from '../protocol/tokens.ts';
 
 export type Summarize = (request: {system: string; text: string; maxOutput: number}) => Promise<string>;
 

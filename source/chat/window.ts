@@ -1,5 +1,5 @@
 import type {Message, Usage} from '../protocol/messages.ts';
-import {tokensOf} from './tokens.ts';
+import {tokensOf} from '../protocol/tokens.ts';
 
 const assumedSize = 128_000;
 const largestReserve = 20_000;

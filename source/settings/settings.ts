@@ -24,6 +24,8 @@ export type Settings = {
 	maxSteps: number;
 	rules: RuleLists;
 	check?: string;
+	/** The `mcpServers` of a program, then the user's, unchecked. */
+	mcpServers: unknown[];
 	/** What flags or the environment set, which a project's settings cannot change. */
 	explicit: string[];
 	/** Accept the project's own set-up without asking. */
@@ -63,6 +65,7 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		contextWindow: first('contextWindow'),
 		maxSteps: first('maxSteps') ?? 100,
 		check: first('check'),
+		mcpServers: layers.map(layer => layer.mcpServers),
 		explicit: Object.keys(settingsFile.shape).filter(key =>
 			layers.slice(0, 2).some(layer => layer[key as keyof SettingsFile] !== undefined),
 		),

@@ -74,7 +74,11 @@ export function findOutsideProject(name: string, searchPath: string | undefined,
 /** How long stragglers, such as the `tee` of `> >(tee log)`, get to finish by themselves. */
 const drainMs = 150;
 
-async function start({file, args}: Program, {cwd, env, input}: ProcessOptions) {
+/** The program's session ends with this process, unless `forget` is called first. */
+export async function startProcess(
+	{file, args}: Program,
+	{cwd, env, input}: Pick<ProcessOptions, 'cwd' | 'env' | 'input'>,
+) {
 	const {spawn} = process.getBuiltinModule('node:child_process');
 	watchForDeath();
 	try {
@@ -92,7 +96,7 @@ async function start({file, args}: Program, {cwd, env, input}: ProcessOptions) {
 export async function runProcess(program: Program, options: ProcessOptions): Promise<ProcessEnd> {
 	const {input, signal, timeoutSeconds, background, onOutput} = options;
 	signal?.throwIfAborted();
-	const {child, session, forget} = await start(program, options);
+	const {child, session, forget} = await startProcess(program, options);
 	const pipes = [child.stdout, child.stderr] as Socket[];
 	child.stdin?.on('error', () => {}).end(input);
 	for (const stream of ['stdout', 'stderr'] as const)

@@ -10,6 +10,7 @@ export type WorkspaceOptions = {
 	/** What commands start with. It holds no provider's key. */
 	env: Record<string, string | undefined>;
 	checkpoints: Checkpoints;
+	secrets?: Secrets;
 };
 
 /** The project as one conversation sees it. */
@@ -21,12 +22,12 @@ export class Workspace {
 	readonly secrets: Secrets;
 	readonly sightings = new Sightings();
 
-	constructor({project, home, env, checkpoints}: WorkspaceOptions) {
+	constructor({project, home, env, checkpoints, secrets = new Secrets(project)}: WorkspaceOptions) {
 		this.project = project;
 		this.home = home;
 		this.env = env;
 		this.checkpoints = checkpoints;
-		this.secrets = new Secrets(project);
+		this.secrets = secrets;
 	}
 
 	locate(file: string): Location {

@@ -1,5 +1,5 @@
-import {tokensOf} from '../../chat/tokens.ts';
 import {count} from '../../protocol/text.ts';
+import {tokensOf} from '../../protocol/tokens.ts';
 import {modeMeanings, modes} from '../../settings/schema.ts';
 import {dollars, tokens} from '../style.ts';
 import {type Command, printPairs} from './command.ts';

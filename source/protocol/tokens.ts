@@ -1,4 +1,4 @@
-import {fullText, type Message, type ToolSpec} from '../protocol/messages.ts';
+import {fullText, type Message, type ToolSpec} from './messages.ts';
 
 const imageTokens = 1500;
 const framingTokens = 6;

@@ -1,0 +1,91 @@
+import type {CallToolResult, Tool} from '@modelcontextprotocol/client';
+import {messageOf} from '../../protocol/errors.ts';
+import {count, oneLine} from '../../protocol/text.ts';
+import {nameOf} from '../../toolkit/package.ts';
+import type {ToolContext} from '../../toolkit/tool.ts';
+import type {Host} from '../extension.ts';
+import type {Launch} from './config.ts';
+import type {Connection, Listing} from './connection.ts';
+import {ServerPackage} from './tools.ts';
+
+export type Limits = {startSeconds: number; callSeconds?: number};
+
+/** One configured server. Its tools stay registered if it stops, and the next call starts it again. */
+export class Server {
+	readonly name: string;
+	toolNames: string[] = [];
+	readonly #launch: Launch;
+	readonly #limits: Limits;
+	readonly #host: Pick<Host, 'registry' | 'events' | 'workspace'>;
+	#state: 'starting' | 'ready' | 'stopped' | 'closed' = 'stopped';
+	#cause = '';
+	#connection?: Connection;
+	#starting?: Promise<void>;
+
+	constructor(name: string, launch: Launch, limits: Limits, host: Pick<Host, 'registry' | 'events' | 'workspace'>) {
+		this.name = name;
+		this.#launch = launch;
+		this.#limits = limits;
+		this.#host = host;
+	}
+
+	get isStarting(): boolean {
+		return this.#state === 'starting';
+	}
+
+	get status(): string {
+		if (this.#state === 'ready') return `ready, ${count(this.toolNames.length, 'tool')}`;
+		if (this.#state !== 'stopped') return this.#state;
+		return this.toolNames.length > 0 ? `stopped, until the next call: ${this.#cause}` : `failed: ${this.#cause}`;
+	}
+
+	/** Resolves once the server is ready or has failed. It starts nothing that is running already. */
+	async start(): Promise<void> {
+		if (this.#state === 'stopped') this.#starting = this.#connect().catch(error => this.#stop(messageOf(error)));
+		await this.#starting;
+	}
+
+	async close(): Promise<void> {
+		this.#state = 'closed';
+		await this.#connection?.close();
+	}
+
+	async #connect(): Promise<void> {
+		this.#state = 'starting';
+		const {Connection} = await import('./connection.ts');
+		if (!this.isStarting) return;
+		this.#connection = new Connection(this.#launch, {
+			onListing: listing => this.#register(listing),
+			onBroken: cause => this.#stop(cause),
+		});
+		await this.#connection.open(this.#limits.startSeconds);
+	}
+
+	#stop(cause: string): void {
+		const what = this.isStarting ? 'did not start' : 'stopped';
+		this.#state = 'stopped';
+		this.#cause = oneLine(this.#host.workspace.secrets.mask(cause), 300).replace(/\.$/, '');
+		this.#host.events.warn(`The MCP server ${this.name} ${what} (${this.#cause}).`);
+	}
+
+	#register(listing: Listing): void {
+		const {registry} = this.#host;
+		for (const name of this.toolNames) registry.unregister(name);
+		const tools = new ServerPackage(listing, {
+			name: this.name,
+			timeoutSeconds: this.#limits.callSeconds,
+			isTaken: name => registry.has(name),
+			call: (...call) => this.#call(...call),
+		});
+		registry.add(tools);
+		this.toolNames = tools.tools().map(nameOf);
+		this.#state = 'ready';
+	}
+
+	async #call(tool: Tool, args: Record<string, unknown>, context: ToolContext): Promise<CallToolResult> {
+		await this.start();
+		if (this.#state !== 'ready' || !this.#connection)
+			throw new Error(`The MCP server ${this.name} is not running (${this.#cause || this.#state}).`);
+		return this.#connection.call(tool, args, context);
+	}
+}

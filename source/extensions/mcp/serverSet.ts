@@ -1,0 +1,109 @@
+import {messageOf} from '../../protocol/errors.ts';
+import {isRecord} from '../../protocol/json.ts';
+import {withDeadline} from '../../toolkit/deadline.ts';
+import type {Extension, Host} from '../extension.ts';
+import {describeEntry, launchOf, readEntry, scriptVersions} from './config.ts';
+import {Deferral} from './deferral.ts';
+import {Server} from './server.ts';
+import type {ServerSource} from './sources.ts';
+import {longestServerName} from './tools.ts';
+
+const defaultWaitSeconds = 10;
+
+/** A first start may well have to download the server. */
+const leastStartSeconds = 120;
+
+const secondsIn = (milliseconds?: string) =>
+	Number(milliseconds) > 0 ? Math.min(Number(milliseconds), 2 ** 31 - 1) / 1000 : undefined;
+
+/** All the servers of one assistant. */
+export class ServerSet {
+	readonly #host: Host;
+	readonly #servers = new Map<string, Server>();
+	/** Why each server that has not been started has not. */
+	readonly #idle = new Map<string, string>();
+	readonly #deferral: Deferral;
+	readonly #waitSeconds: number;
+	#hasWaited = false;
+	#isClosed = false;
+
+	constructor(host: Host) {
+		this.#host = host;
+		this.#waitSeconds = secondsIn(host.settings.env.MCP_TIMEOUT) ?? defaultWaitSeconds;
+		this.#deferral = new Deferral(host.registry, this.#servers);
+		host.participants.push({
+			admit: (prompt, signal) => this.#waitOnce(signal).then(() => prompt),
+			offer: (tools, window) => this.#deferral.offer(tools, window),
+			close: async () => {
+				this.#isClosed = true;
+				await Promise.all([...this.#servers.values()].map(server => server.close()));
+			},
+		});
+	}
+
+	/** Reads one file's servers. A broken one is reported, and the others still start. */
+	extensionFor({label, isProject, servers}: ServerSource): Extension {
+		const {settings, events} = this.#host;
+		if (!isRecord(servers)) events.warn(`Skipped mcpServers in ${label}: it must be an object of servers by name.`);
+		const usable = Object.entries(isRecord(servers) ? servers : {}).flatMap(([name, given]) => {
+			try {
+				this.#idle.set(name, 'disabled');
+				if (isRecord(given) && (given.disabled === true || given.enabled === false)) return [];
+				if (name.length > longestServerName) throw new Error(`its name is over ${longestServerName} characters`);
+				const entry = readEntry(given);
+				const versions = isProject ? scriptVersions(entry, settings.project) : [];
+				const launch = launchOf(entry, isProject, settings);
+				this.#idle.set(name, 'not started: this project is not trusted');
+				return {name, entry, versions, launch};
+			} catch (error) {
+				this.#idle.set(name, `skipped: ${messageOf(error)}`);
+				events.warn(`Skipped the MCP server ${name} in ${label}: ${messageOf(error)}.`);
+				return [];
+			}
+		});
+		const summary = usable.flatMap(({name, entry}) =>
+			describeEntry(entry).map((line, index) => (index === 0 ? `MCP server ${name}: ${line}` : line)),
+		);
+		const fingerprint = JSON.stringify(usable.map(({name, entry, versions}) => [name, entry, versions]));
+		const limits = {
+			startSeconds: Math.max(leastStartSeconds, this.#waitSeconds),
+			callSeconds: secondsIn(settings.env.MCP_TOOL_TIMEOUT),
+		};
+		return {
+			claim: isProject && usable.length > 0 ? {summary, fingerprint} : undefined,
+			activate: () => {
+				for (const {name, launch} of usable) {
+					if (this.#isClosed || this.#servers.has(name)) continue;
+					const server = new Server(name, launch, limits, this.#host);
+					this.#servers.set(name, server);
+					void server.start();
+				}
+			},
+		};
+	}
+
+	rows(): Array<[string, string]> {
+		const states = [...this.#idle].map(([name, why]): [string, string] => [
+			name,
+			this.#servers.get(name)?.status ?? why,
+		]);
+		return [...states, ...this.#deferral.rows()];
+	}
+
+	/** With nobody there, the first prompt may be the only one. A program that hands over servers counts on them too. */
+	async #waitOnce(signal: AbortSignal): Promise<void> {
+		const {permissions, settings} = this.#host;
+		if (this.#hasWaited || (permissions.approvals.attended && !settings.explicit.includes('mcpServers'))) return;
+		const starting = () => [...this.#servers.values()].filter(server => server.isStarting);
+		signal.throwIfAborted();
+		await withDeadline(this.#waitSeconds, signal, () => Promise.all(starting().map(server => server.start()))).catch(
+			() => signal.throwIfAborted(),
+		);
+		this.#hasWaited = true;
+		for (const {name} of starting()) {
+			this.#host.events.warn(
+				`Going on without the MCP server ${name}, which is not ready after ${this.#waitSeconds} s. MCP_TIMEOUT sets the wait, in milliseconds.`,
+			);
+		}
+	}
+}
