@@ -13,7 +13,7 @@ import type {Workspace} from '../source/workspace/workspace.ts';
 
 export const filePath = z.string().check(z.refine(file => file.trim() !== '', 'the path is empty'));
 
-export type Target = {location: Location; before: TextFile | undefined; workspace: Workspace};
+type Target = {location: Location; before: TextFile | undefined; workspace: Workspace};
 
 type ChangeToolOptions<Args> = {
 	name: string;

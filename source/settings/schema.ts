@@ -11,10 +11,10 @@ export const modeMeanings: Record<Mode, string> = {
 	full: 'Never asks, and has no sandbox',
 };
 
-export const callFormats = ['auto', 'native', 'text'] as const;
+const callFormats = ['auto', 'native', 'text'] as const;
 export type CallFormat = (typeof callFormats)[number];
 
-export const wireFormats = ['chat', 'responses', 'messages'] as const;
+const wireFormats = ['chat', 'responses', 'messages'] as const;
 export type WireFormat = (typeof wireFormats)[number];
 
 const ruleList = z.optional(z.array(z.string()));

@@ -22,7 +22,7 @@ function wordsOf(text: string): string[] {
 }
 
 /** The best matches first. A word counts for more in a name than in a description, and for more the rarer it is. */
-export function ranked(tools: ToolDefinition[], query: string): ToolDefinition[] {
+function ranked(tools: ToolDefinition[], query: string): ToolDefinition[] {
 	const asked = query.split(/[\s,:]+/);
 	const named = tools.filter(tool => asked.includes(tool.name));
 	if (named.length > 0) return named;

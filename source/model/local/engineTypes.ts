@@ -2,7 +2,7 @@
 
 export type Turn = {type: 'system' | 'user'; text: string} | {type: 'model'; response: string[]};
 
-export type Sequence = {
+type Sequence = {
 	readonly nextTokenIndex: number;
 	readonly tokenMeter: {readonly usedOutputTokens: number};
 	adaptStateToTokens(tokens: number[], allowShift: boolean): Promise<void>;
@@ -27,7 +27,7 @@ export type Llama = {
 	createGrammarForJsonSchema(schema: object): Promise<unknown>;
 };
 
-export type LlamaChat = {
+type LlamaChat = {
 	readonly chatWrapper: {
 		generateContextState(options: {chatHistory: Turn[]}): {contextText: {tokenize(tokenizer: unknown): number[]}};
 	};

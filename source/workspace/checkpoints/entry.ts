@@ -32,7 +32,7 @@ export const none: Entry = {kind: 'none'};
 export const gitReason = "git's own data";
 export const deniedReason = 'not readable';
 
-export const markOf = (stats: Stats): string => `${stats.size}:${stats.mtimeMs}:${stats.mode}`;
+const markOf = (stats: Stats): string => `${stats.size}:${stats.mtimeMs}:${stats.mode}`;
 
 export function uncovered(reason: string, stats: Stats, mark = markOf(stats)): Entry {
 	return {kind: 'uncovered', reason, mark, isFolder: stats.isDirectory()};

@@ -9,7 +9,7 @@ import type {RawPath} from './paths.ts';
 export type Turn = {id: string; label: string};
 
 /** What was saved ahead of a change that is still going on. */
-export type Watch = {tree?: Blob; paths: Array<[RawPath, Entry]>};
+type Watch = {tree?: Blob; paths: Array<[RawPath, Entry]>};
 
 export type Line = {
 	/** The first line says what the step is. An undo or redo names the steps of its turns. */

@@ -9,7 +9,7 @@ export type UndoOptions = {
 	force?: boolean;
 };
 
-export type Finding = {file: string; reason: string};
+type Finding = {file: string; reason: string};
 
 /** Files are given by label, and folders end in a slash. After a conflict, nothing was changed. */
 export type UndoReport = {
