@@ -1,3 +1,4 @@
+import path from 'node:path';
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
 import {setUp} from '../support/cli.ts';
@@ -178,10 +179,25 @@ test('sessions run side by side, each with its own folder and mode', async () =>
 });
 
 test('slash commands are offered and expanded', async () => {
-	const {say, ofKind, server} = await inEditor(['Written.']);
-	await until(() => expect(ofKind('available_commands_update')[0].availableCommands[0].name).toBe('init'));
-	await say('/init');
-	expect(server.lastMessage()).toContain('write AGENTS.md');
+	const {say, ofKind, server} = await inEditor(['Hello.'], {'.claude/commands/greet.md': 'Say hello to $ARGUMENTS.'});
+	const offered = () => ofKind('available_commands_update')[0].availableCommands.map(({name}) => name);
+	await until(() => expect(offered()).toEqual(['init', 'greet']));
+	await say('/greet the team');
+	expect(server.lastMessage()).toBe('Say hello to the team.');
+});
+
+test("the editor's MCP servers are there for the first prompt, with their variables", async () => {
+	const place = await setUp([call('mcp__demo__get-env', {}), 'Done.']);
+	const editor = await openEditor(place, {answers: ['once']});
+	const server = {
+		name: 'demo',
+		command: process.execPath,
+		args: [path.resolve('node_modules/@modelcontextprotocol/server-everything/dist/index.js')],
+		env: [{name: 'GREETING', value: 'from the editor'}],
+	};
+	await editor.prompt(await editor.start(place.project, [server]), 'go');
+	expect(place.server.lastMessage()).toContain('"GREETING": "from the editor"');
+	expect(editor.calls()).toMatchObject([{status: 'completed'}]);
 });
 
 test('embedded files, links and images reach the model', async () => {

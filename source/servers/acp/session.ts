@@ -145,9 +145,10 @@ export class Session {
 		const approval = await askEditor(this.#editor, {sessionId: this.id, request, toolCall}, signal);
 		this.view.answered(request.callId, approval !== undefined && approval.choice !== 'no');
 		if (approval) return permissions.approvals.answer(request.callId, approval);
-		// A turn withdraws its own questions. The one about trust is put again with the next prompt.
-		if (!isOfTurn) this.#held.push({type: 'approval', request});
-		if (!signal.aborted) await this.cancel();
+		if (!signal.aborted) void this.cancel();
+		// The set-up outlives a cancelled prompt, so its question is put again with the next one.
+		if (isOfTurn) permissions.approvals.answer(request.callId, {choice: 'no'});
+		else this.#held.push({type: 'approval', request});
 	}
 
 	#send(update: SessionUpdate): void {
