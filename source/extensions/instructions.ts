@@ -4,7 +4,7 @@ import {isRecord} from '../protocol/json.ts';
 import {isWithin} from '../protocol/paths.ts';
 import type {Finder, Host} from './extension.ts';
 import type {Instructions} from './markdown/instructions.ts';
-import {type Origin, projectFolders} from './origins.ts';
+import {foldersCalled, type Origin, projectFolders} from './origins.ts';
 
 /** Of each list, the first file that says anything is used. */
 const alternatives = [['AGENTS.override.md', 'AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'], ['CLAUDE.local.md']];
@@ -46,6 +46,9 @@ export const findInstructions: Finder = async host => {
 		return loading;
 	};
 	const activate = async () => {
+		const ruleFolders = foldersCalled('rules', ['.claude'], host);
+		const rules =
+			ruleFolders.length > 0 ? await (await import('./markdown/ruleFiles.ts')).ruleFilesIn(ruleFolders, host) : [];
 		// A subagent's calls are not announced here, and what it is told does not reach this conversation.
 		const running = new Set<string>();
 		events.subscribe(event => {
@@ -55,11 +58,15 @@ export const findInstructions: Finder = async host => {
 		participants.push({
 			async afterCall({id, name, args}, {text}) {
 				if (!running.has(id) || !/^(read|edit|write|create)_file$/.test(name) || !isRecord(args)) return undefined;
-				const choices = above(workspace.locate(String(args.file)).real, workspace.project, folders[0]);
+				const {real} = workspace.locate(String(args.file));
+				const choices = [
+					...above(real, workspace.project, folders[0]),
+					...rules.flatMap(({file, covers}) => (covers?.(real) ? [[file]] : [])),
+				];
 				return choices.length > 0 ? (await load()).noteOn(choices, host.executor.limit() - text.length) : undefined;
 			},
 		});
-		const choices = atStart(host, folders);
+		const choices = [...atStart(host, folders), ...rules.flatMap(({file, covers}) => (covers ? [] : [[file]]))];
 		if (choices.length > 0) (await load()).addStanding(choices);
 	};
 	return [{activate}];

@@ -34,6 +34,7 @@ test("commands work in a pipe; the project's win, and a broken one spoils no oth
 			'\uFEFF---\r\ndescription: Fix\r\n---\r\nFix $ARGUMENTS by @style.md and @../outside.md\r\n',
 		'.claude/commands/git/push.md': 'Push it.',
 		'.claude/commands/broken.md': '---\ndescription: x\n',
+		'.claude/commands/empty.md': '\n',
 		'style.md': 'Tabs.',
 		'../outside.md': 'LEAK',
 	});
@@ -45,6 +46,7 @@ test("commands work in a pipe; the project's win, and a broken one spoils no oth
 		'Fix bug 7 by @style.md and @../outside.md\n\n<file name="style.md">\nTabs.\n</file>',
 	);
 	expect(stderr).toContain('broken.md: its front matter has no closing ---');
+	expect(stderr).toContain('empty.md: it is empty');
 	expect(stderr).toContain('link.md: it leads out of the project');
 	for (const prompt of ['/git:push now', '/push', '/mine']) await run([], {input: `${prompt}\n`});
 	expect([1, 2, 3].map(server.lastMessage)).toEqual(['Push it.\n\nnow', 'Push it.', 'Mine.']);

@@ -3,6 +3,7 @@ import {runTurn} from '../../source/assistant/turn.ts';
 import {assistantIn, projectWith} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 import {call} from '../support/server.ts';
+import {openTerminal} from '../support/terminal.ts';
 
 const file = '.claude/settings.json';
 const on = (command, matcher, more) => [{matcher, hooks: [{type: 'command', command, ...more}]}];
@@ -213,4 +214,25 @@ test('compaction, a question and a new conversation are announced', async () => 
 	await assistant.close();
 	const subjects = logged(folder.read).map(each => each.notification_type ?? each.trigger ?? each.source);
 	expect(subjects.sort()).toEqual(['clear', 'compact', 'manual', 'permission_prompt']);
+});
+
+test('the terminal shows what would run, lists what was loaded, and ends the session', async context => {
+	const folder = await setUp([], {...withHooks({SessionEnd: on(log)}), 'AGENTS.md': 'Use tabs.'});
+	const terminal = openTerminal(context, folder);
+	await terminal.sees(`hook SessionEnd: ${log}`);
+	await terminal.sees('y yes');
+	terminal.type('y');
+	await terminal.say('/context');
+	await terminal.sees(/AGENTS.md +1 line/);
+	await terminal.say('/exit');
+	await terminal.exited;
+	expect(logged(folder.read)).toMatchObject([{reason: 'prompt_input_exit'}]);
+});
+
+test.each(['SessionStart', 'PreToolUse'])('an interrupt does not wait for a slow %s hook', async event => {
+	const {run, exists} = await setUp(writing, withHooks({[event]: on('touch started; sleep 600')}));
+	const running = run(go);
+	await expect.poll(() => exists('started')).toBe(true);
+	running.child.kill('SIGINT');
+	expect([(await running).code, exists('a')]).toEqual([130, false]);
 });

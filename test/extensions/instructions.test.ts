@@ -85,3 +85,21 @@ test('in a small window the longest file gives way, and the user is told', async
 	});
 	expect(systemOf(server).match(/(?<=RULE-)\w+/g)).toEqual(['first', 'last', 'short']);
 });
+
+test.each(['\n  - "src/**/*.{ts,tsx}"', ' lib/*, src/**/*.{ts,tsx}', ' ["lib/*", "src/**/*.{ts,tsx}"]'])(
+	'a rule file with the paths %j waits for a file that matches',
+	async paths => {
+		const {run, server} = await setUp(
+			[call('read_file', {file: 'a.ts'}), call('read_file', {file: 'src/a.tsx'}), 'ok'],
+			{
+				'.claude/rules/all/style.md': 'RULE-always',
+				'.claude/rules/types.md': `---\npaths:${paths}\n---\nRULE-types`,
+				'a.ts': 'a',
+				'src/a.tsx': 'a',
+			},
+		);
+		await run(['-p', 'hi']);
+		expect(systemOf(server).match(/RULE-\w+/g)).toEqual(['RULE-always']);
+		expect([1, 2].map(server.lastMessage)).toEqual(['a', expect.stringContaining('RULE-types')]);
+	},
+);

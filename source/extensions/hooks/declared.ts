@@ -39,10 +39,10 @@ const defaultSeconds = 600;
 const group = z.object({matcher: z.nullish(z.string()), hooks: z.array(z.unknown())});
 
 const handler = z.object({
-	type: z.optional(z.literal('command', 'only "command" hooks are supported')),
+	type: z.optional(z.string().check(z.regex(/^\s*command\s*$/i, 'only "command" hooks are supported'))),
 	command: z.string().check(z.trim(), z.minLength(1, 'must not be empty')),
 	args: z.optional(z.array(z.string())),
-	timeout: z.optional(z.coerce.number().check(z.positive('must be a number of seconds above 0'))),
+	timeout: z.nullish(z.coerce.number().check(z.positive('must be a number of seconds above 0'))),
 	async: z.optional(z.boolean()),
 	if: z.optional(z.string()),
 });
@@ -85,13 +85,7 @@ export function declaredHooks(declared: unknown, origin: Origin, host: Host): Ho
 			const matcher = given.matcher?.trim() ?? '';
 			const matches = matcherOf(matcher);
 			return each(given.hooks, `${where}.hooks`, entry => {
-				const {
-					command,
-					args,
-					timeout = defaultSeconds,
-					async: isAsync = false,
-					if: condition,
-				} = validate(handler, entry);
+				const {command, args, timeout, async: isAsync = false, if: condition} = validate(handler, entry);
 				return [
 					{
 						event,
@@ -99,7 +93,7 @@ export function declaredHooks(declared: unknown, origin: Origin, host: Host): Ho
 						matches,
 						condition: condition ? parseRule(condition) : undefined,
 						command: args ? [command, ...args].map(asWord).join(' ') : command,
-						timeoutSeconds: timeout,
+						timeoutSeconds: timeout ?? defaultSeconds,
 						isAsync,
 						origin,
 					},

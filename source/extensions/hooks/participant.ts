@@ -2,6 +2,7 @@ import {Refusal} from '../../permissions/permissions.ts';
 import type {ChatEvent} from '../../protocol/events.ts';
 import type {Prompt, ResultMessage} from '../../protocol/messages.ts';
 import {clip, oneLine} from '../../protocol/text.ts';
+import {withDeadline} from '../../toolkit/deadline.ts';
 import type {InterceptedCall, Steer} from '../../toolkit/interceptor.ts';
 import type {ToolDefinition} from '../../toolkit/tool.ts';
 import type {Host, Participant} from '../extension.ts';
@@ -26,6 +27,8 @@ export class HookParticipant implements Participant {
 	/** Ends the hooks that no turn waits for. */
 	readonly #life = new AbortController();
 	#session?: {conversation: object; started: Promise<unknown>; context: Set<string>};
+	readonly #isAttended: boolean;
+	#turn?: AbortSignal;
 	#stop?: string;
 	#hasSentBack = false;
 	#lastAnswer = '';
@@ -34,15 +37,17 @@ export class HookParticipant implements Participant {
 	constructor(hooks: Runnable[], host: Host) {
 		this.#hooks = hooks;
 		this.#host = host;
+		this.#isAttended = host.permissions.approvals.attended;
 		host.events.subscribe(event => this.#notice(event));
 		// A paragraph is written before each request, so what is still starting has to be waited for first.
 		host.participants.push({offer: tools => this.#beforeRequest(tools)});
 		addParagraph(host, room => clip([...(this.#session?.context ?? [])].join('\n'), room));
-		if (host.permissions.approvals.attended) this.#openSession();
+		if (this.#isAttended) this.#openSession();
 	}
 
 	async admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
-		await this.#openSession();
+		this.#turn = signal;
+		await this.#unlessInterrupted(this.#openSession());
 		const replies = await this.#fire('UserPromptSubmit', {prompt: prompt.typed ?? prompt.text}, signal);
 		const refusal = joined(replies, 'block') ?? this.#stop;
 		if (refusal) throw new Error(`A hook blocked the prompt: ${refusal}`);
@@ -81,13 +86,13 @@ export class HookParticipant implements Participant {
 	}
 
 	async beforeCompacting(trigger: 'auto' | 'manual'): Promise<void> {
-		await this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger);
+		await this.#unlessInterrupted(this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger));
 	}
 
 	async close(): Promise<void> {
 		clearTimeout(this.#idle);
 		const timer = setTimeout(() => this.#life.abort(), closingSeconds * 1000);
-		const reason = this.#host.permissions.approvals.attended ? 'prompt_input_exit' : 'other';
+		const reason = this.#isAttended ? 'prompt_input_exit' : 'other';
 		// Nobody is left to answer a question.
 		this.#host.permissions.approvals.attended = false;
 		if (this.#session) void this.#announce('SessionEnd', {reason}, reason);
@@ -97,8 +102,14 @@ export class HookParticipant implements Participant {
 
 	async #beforeRequest(tools: ToolDefinition[]): Promise<ToolDefinition[]> {
 		if (this.#stop) throw new Error(`A hook ended the turn: ${this.#stop}`);
-		await this.#session?.started;
+		await this.#unlessInterrupted(this.#session?.started);
 		return tools;
+	}
+
+	/** Such hooks outlast the turn that waits for them, so an interrupt only ends the wait. */
+	async #unlessInterrupted(hooks: Promise<unknown> | undefined): Promise<void> {
+		this.#turn?.throwIfAborted();
+		await (this.#turn ? withDeadline(Number.MAX_SAFE_INTEGER, this.#turn, async () => hooks) : hooks);
 	}
 
 	#openSession(): Promise<unknown> {
@@ -128,8 +139,8 @@ export class HookParticipant implements Participant {
 		if (event.type === 'approval') notify('permission_prompt', `Inkling needs your permission: ${event.request.title}`);
 		if (event.type === 'turn_start') clearTimeout(this.#idle);
 		if (event.type !== 'turn_end') return;
-		[this.#stop, this.#hasSentBack] = [undefined, false];
-		if (this.#host.permissions.approvals.attended)
+		[this.#turn, this.#stop, this.#hasSentBack] = [undefined, undefined, false];
+		if (this.#isAttended)
 			this.#idle = setTimeout(() => notify('idle_prompt', 'Inkling is waiting for your input'), idleMs).unref();
 	}
 

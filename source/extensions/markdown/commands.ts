@@ -1,23 +1,19 @@
 import path from 'node:path';
 import type {Extension, Host} from '../extension.ts';
 import type {Origin} from '../origins.ts';
-import {entriesOf} from './files.ts';
+import {markdownIn} from './files.ts';
 import {commandName, Template} from './template.ts';
 
-const deepestFolder = 3;
-
 /** `git/push.md` is called `git:push`. */
-function filesIn(folder: Origin, host: Host, above: string[] = []): Array<[name: string, file: Origin]> {
-	return entriesOf(folder, host).flatMap((entry): Array<[string, Origin]> => {
-		const names = [...above, path.basename(entry.path)];
-		if (/\.md$/i.test(entry.path)) return [[commandName(names.join(':').slice(0, -3)), entry]];
-		return above.length < deepestFolder ? filesIn(entry, host, names) : [];
-	});
-}
+const filesIn = (folder: Origin, host: Host) =>
+	markdownIn(folder, host).map(file => ({
+		name: commandName(path.relative(folder.path, file.path).slice(0, -3).replaceAll(path.sep, ':')),
+		file,
+	}));
 
 export async function commandsIn(folders: Origin[], host: Host): Promise<Extension[]> {
 	const templates = new Map<string, Template>();
-	for (const [name, file] of folders.flatMap(folder => filesIn(folder, host))) {
+	for (const {name, file} of folders.flatMap(folder => filesIn(folder, host))) {
 		const template = await Template.read(file, host);
 		if (template) templates.set(name, template);
 	}

@@ -39,9 +39,17 @@ export function entriesOf(folder: Origin, host: Host): Origin[] {
 	}
 }
 
+/** The Markdown files in a folder, and in three levels of its subfolders. */
+export function markdownIn(folder: Origin, host: Host, levels = 3): Origin[] {
+	return entriesOf(folder, host).flatMap(entry => {
+		if (/\.md$/i.test(entry.path)) return entry;
+		return levels > 0 ? markdownIn(entry, host, levels - 1) : [];
+	});
+}
+
 function isFile(file: string): boolean {
 	try {
-		return statSync(file).isFile();
+		return statSync(file, {throwIfNoEntry: false})?.isFile() ?? false;
 	} catch {
 		return false;
 	}

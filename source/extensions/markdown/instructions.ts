@@ -18,7 +18,7 @@ export class Instructions {
 	readonly #host: Host;
 	/** In the system prompt. */
 	readonly #standing: Loaded[] = [];
-	/** Of subfolders, given with a tool's result. */
+	/** Of subfolders and of certain paths, given with a tool's result. */
 	#passing: Loaded[] = [];
 	#conversation?: object;
 	readonly #skipped = new Set<string>();
@@ -49,10 +49,10 @@ export class Instructions {
 		const {conversation} = this.#host.history;
 		if (conversation !== this.#conversation) [this.#conversation, this.#passing] = [conversation, []];
 		const known = this.#passing.length;
-		this.#choose(choices, this.#passing, () => 'for its folder');
+		this.#choose(choices, this.#passing, () => 'for files in use');
 		const added = this.#passing.slice(known);
 		if (added.length === 0) return undefined;
-		const note = `\nFollow these when you work in their folder:\n${written(added)}`;
+		const note = `\nFollow these for this file and others like it:\n${written(added)}`;
 		return note.length < room ? note : `[Read and follow ${added.map(file => file.label).join(', ')}.]`;
 	}
 

@@ -15,6 +15,7 @@ const inlineCommand = /(?<=^|[\s(:])!`([^`\n]+)`/;
 
 async function contentOf(file: Origin, host: Host) {
 	const {fields, body} = await splitFrontMatter(readText(file, host), keys);
+	if (!body && fields.size === 0) throw new Error('it is empty');
 	const field = (key: string) => [fields.get(key) ?? []].flat().join(' ');
 	const rules = (field('allowed-tools').match(/[\w*-]+(?:\((?:[^()]|\([^()]*\))*\))?/g) ?? []).map(readRule);
 	// Text and commands take turns.
@@ -51,7 +52,7 @@ export class Template {
 	private constructor(file: Origin, {field, body, claim}: Content, host: Host) {
 		this.file = file;
 		this.field = field;
-		this.description = oneLine(field('description') || (/[^\s#].*/.exec(body)?.[0] ?? ''), 1024);
+		this.description = oneLine(field('description') || (/[^\s#].*/.exec(body)?.[0] ?? ''), 1024).replace(/\s+/g, ' ');
 		this.#host = host;
 		const activate = () => {
 			this.#trusted = claim?.fingerprint;
