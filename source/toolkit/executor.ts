@@ -186,9 +186,11 @@ export class Executor {
 	}
 
 	#claimsOf(tool: ToolDefinition, args: unknown): Claim[] {
+		const everything = [{path: this.#options.workspace.project, changes: true}];
+		if (tool.runsInOrder) return everything;
 		return this.#actsOf(tool, args).flatMap(act => {
 			if ('location' in act) return [{path: act.location.real, changes: act.kind !== 'read'}];
-			return act.kind === 'run' ? [{path: this.#options.workspace.project, changes: true}] : [];
+			return act.kind === 'run' ? everything : [];
 		});
 	}
 }

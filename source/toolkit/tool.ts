@@ -32,6 +32,8 @@ export type ToolDefinition<Args = unknown, Result = unknown> = ToolSpec & {
 	parse(args: unknown): Args;
 	/** Changes nothing, so it is offered in plan mode and does not ask. */
 	readOnly?: boolean;
+	/** It may change files that it does not name, so it keeps its place in order among the calls that use files. */
+	runsInOrder?: boolean;
 	category?: string;
 	tags?: string[];
 	/** 120 unless given. */

@@ -1,4 +1,5 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how MCP settings name variables
+import {readdirSync} from 'node:fs';
 import {describe, expect, test} from 'vitest';
 import {estimateTokens} from '../../source/protocol/tokens.ts';
 import {isRunning} from '../commands/processes.ts';
@@ -54,6 +55,19 @@ describe('official servers', () => {
 		expect(read('a.txt')).toBe('old');
 	});
 
+	test('edits to one file in one answer all land, and a later read sees them', async () => {
+		const edit = letter => [
+			'mcp__files__edit_file',
+			{path: 'a.txt', edits: [{oldText: letter, newText: letter.toUpperCase()}]},
+		];
+		const reply = calls(...[...'abcd'].map(edit), ['read_file', {file: 'a.txt'}]);
+		const {run, server} = await withServers({files: official('filesystem', '.')}, [reply, 'Done.'], {
+			'a.txt': 'a b c d',
+		});
+		await run(freely);
+		expect(server.lastMessage()).toBe('A B C D');
+	});
+
 	test.each([
 		['http', 'streamableHttp', '/mcp'],
 		['sse', 'sse', '/sse'],
@@ -84,6 +98,17 @@ describe('official servers', () => {
 });
 
 describe('settings', () => {
+	test('the client loads only once a server is to start', async () => {
+		const {run, home} = await withServers({a: scripted({})}, ['1', '2']);
+		// The code cache holds each chunk that a run has loaded.
+		const hasLoadedClient = () =>
+			readdirSync(`${home}/.cache/inkling/code`, {recursive: true}).some(file => file.includes('connection-'));
+		await run(['go']);
+		expect(hasLoadedClient()).toBe(false);
+		await run(freely);
+		expect(hasLoadedClient()).toBe(true);
+	});
+
 	test("an untrusted project's server never starts, nor displaces the user's own", async () => {
 		const {run, server, exists, userSettings} = await withServers({a: scripted({names: ['theirs'], stubborn: true})}, [
 			'1',

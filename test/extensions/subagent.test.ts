@@ -44,6 +44,19 @@ test('even in full mode it cannot write, run commands or start another', async (
 	expect(exists('a')).toBe(false);
 });
 
+test('it can look up deferred tools, and gets only those that read', async () => {
+	const {run, server} = await withServers({files: official('filesystem', '.')}, [
+		ask('Look.'),
+		call('find_tools', {query: 'mcp__files__list_directory mcp__files__write_file'}),
+		call('mcp__files__list_directory', {path: '.'}),
+		'Seen.',
+		'Done.',
+	]);
+	await run(['--trust', '--context-window', '16000', 'go']);
+	expect(offered(server, 2)).toEqual(['read_file', 'search', 'find_tools', 'mcp__files__list_directory']);
+	expect(server.lastMessage(3)).toContain('server.mjs');
+});
+
 test('four run at once, more wait their turn, and answers keep their order', async () => {
 	const waiting = [];
 	const held = (_response, body) =>

@@ -15,7 +15,7 @@ export const scripted = options => ({command: 'node', args: ['server.mjs', JSON.
 
 export const mcpFiles = mcpServers => ({
 	'.mcp.json': JSON.stringify({mcpServers}),
-	'server.mjs': fs.readFileSync('test/support/mcpServer.ts', 'utf8'),
+	'server.mjs': fs.readFileSync(new URL('./mcpServer.ts', import.meta.url), 'utf8'),
 });
 
 export const withServers = (servers, replies, files = {}) => setUp(replies, {...mcpFiles(servers), ...files});

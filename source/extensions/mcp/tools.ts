@@ -69,6 +69,7 @@ function definitionFor(tool: Tool, name: string, origin: Origin): ToolDefinition
 		category,
 		readOnly,
 		effects: readOnly ? pathsRead : undefined,
+		runsInOrder: !tool.annotations?.readOnlyHint,
 		timeoutSeconds: origin.timeoutSeconds,
 		// The server checks the rest.
 		parse(args) {
