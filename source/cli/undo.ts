@@ -8,7 +8,9 @@ export async function runUndo(direction: Direction, {workspace}: Assistant, opti
 	const report = await workspace.checkpoints[direction](options);
 	const text = reportLines(report).join('\n');
 	if (report.outcome === 'conflict' || report.outcome === 'nothing') {
-		printError(text);
+		printError(
+			report.outcome === 'conflict' ? `${text}\nPass --force to overwrite them; that can be taken back too.` : text,
+		);
 		return 1;
 	}
 	print(`${printable(text)}\n`);

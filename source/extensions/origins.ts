@@ -2,6 +2,7 @@ import {existsSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf} from '../protocol/errors.ts';
 import {isWithin, withSlashes} from '../protocol/paths.ts';
+import {hasGit} from '../workspace/placeholder.ts';
 import type {Host} from './extension.ts';
 
 /** A file or folder of set-up. A project's has a `boundary`, which nothing that it pulls in may leave. */
@@ -11,7 +12,7 @@ export type Origin = {path: string; boundary?: string};
 export function projectFolders({project, home}: {project: string; home: string}): [root: string, ...rest: string[]] {
 	const below: string[] = [];
 	for (let folder = project; !isWithin(folder, home); folder = path.dirname(folder)) {
-		if (existsSync(path.join(folder, '.git'))) return [folder, ...below];
+		if (hasGit(folder)) return [folder, ...below];
 		if (path.dirname(folder) === folder) break;
 		below.unshift(folder);
 	}

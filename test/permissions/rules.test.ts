@@ -58,7 +58,7 @@ test('a mistake in a rule stops the run or is reported', async () => {
 test("Claude Code's rules load quietly, and those with a counterpart hold", async () => {
 	const foreign = ['WebFetch(domain:example.com)', 'WebSearch', 'NotebookEdit', 'mcp__files', 'mcp__files__read'];
 	const deny = [...foreign, 'Write(a)', 'MultiEdit(b)', 'Grep(c/**)', 'Glob(d)', 'Bash(npm run test:*)'];
-	const files = {'.inkling/settings.json': JSON.stringify({permissions: {deny}}), 'c/x': 'hit', 'd/x': 'hit', e: 'hit'};
+	const files = {'.claude/settings.json': JSON.stringify({permissions: {deny}}), 'c/x': 'hit', 'd/x': 'hit', e: 'hit'};
 	const {assistant, events, use} = projectWith(files, {mode: 'full'});
 	await assistant.ready();
 	expect(events).toEqual([]);

@@ -3,6 +3,7 @@ import {expect, test} from 'vitest';
 import {protectedNames} from '../../source/permissions/concerns.ts';
 import {holdAbsentPath} from '../../source/permissions/sandbox/placeholders.ts';
 import {judgeIn} from '../permissions/judge.ts';
+import {runCli, setUp} from '../support/cli.ts';
 import {undoable} from './support.ts';
 
 function holdAll({at}) {
@@ -35,4 +36,12 @@ test('a placeholder is not taken for a repository, whose ignored secrets a searc
 	letGo();
 	project.write('.git/HEAD', '');
 	expect((await project.judge('rg --hidden KEY')).verdict).toBe('allow');
+});
+
+test("a placeholder does not cut a project off from its repository's instructions", async () => {
+	const {at, env, server} = await setUp(['ok'], {'.git/HEAD': '', 'AGENTS.md': 'Use tabs.', 'part/a': ''});
+	const letGo = holdAll({at: name => at(`part/${name}`)});
+	const {stderr} = await runCli(['-p', 'go'], {project: at('part'), env});
+	letGo();
+	expect([JSON.stringify(server.requests[0].body), stderr]).toEqual([expect.stringContaining('Use tabs.'), '']);
 });

@@ -50,8 +50,9 @@ test('/diff, /undo and /redo, and the model hears of them', async context => {
 });
 
 test('a conflict is overwritten only on a yes, and /redo brings it back', async context => {
-	const {enter, choose, files, write} = await afterTwoTurns(context);
+	const {enter, choose, files, write, run} = await afterTwoTurns(context);
 	write('b', 'mine\n');
+	expect(await run(['undo'])).toMatchObject({code: 1, stderr: expect.stringMatching(/conflict: b.*\nPass --force/)});
 	await enter('/undo', 'conflict: b[^]*brings them back');
 	expect(files()[1]).toBe('mine\n');
 	await choose('Yes', 'restored b');
