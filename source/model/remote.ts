@@ -45,7 +45,7 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 	const {endpoint, listing, picked} = await chooseEndpoint(settings, signal);
 	const {model, provider, providerId} = endpoint;
 	const name = nameOf(endpoint);
-	if (picked) events.inform(`Using ${name}; choose another with --model.`);
+	if (picked) events.inform(`Using ${providerId ? name : model}; choose another with --model.`);
 	const server = listing[0]?.server ?? (provider?.local ? providerId : undefined);
 	// llama.cpp answers with its one model, whatever name it is asked for.
 	const listed = findListed(listing, model) ?? (server === 'llamacpp' && listing.length === 1 ? listing[0] : undefined);

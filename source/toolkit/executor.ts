@@ -174,7 +174,7 @@ export class Executor {
 			title: aftermath.title ?? title,
 			changed,
 		};
-		return safeResult(result, this.#options.workspace.secrets, this.limit());
+		return safeResult(result, this.#options.workspace, this.limit());
 	}
 
 	#actsOf(tool: ToolDefinition, args: unknown): Act[] {

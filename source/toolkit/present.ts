@@ -1,6 +1,7 @@
 import type {Display, ResultMessage} from '../protocol/messages.ts';
 import {clip} from '../protocol/text.ts';
 import type {Secrets} from '../workspace/secrets.ts';
+import type {Workspace} from '../workspace/workspace.ts';
 
 /** Screens and saved conversations get no more secrets than the model does. */
 export function safeDisplay(display: Display | undefined, secrets: Secrets): Display | undefined {
@@ -11,11 +12,13 @@ export function safeDisplay(display: Display | undefined, secrets: Secrets): Dis
 	};
 }
 
-export function safeResult(result: ResultMessage, secrets: Secrets, limit: number): ResultMessage {
+export function safeResult(result: ResultMessage, {secrets, sightings}: Workspace, limit: number): ResultMessage {
+	const text = secrets.mask(result.text);
 	const display = safeDisplay(result.display, secrets);
 	return {
 		...result,
-		text: clip(secrets.mask(result.text), limit),
+		text: clip(text, limit),
+		saw: result.saw && text.length > limit ? sightings.doubt(result.saw) : result.saw,
 		display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
 	};
 }

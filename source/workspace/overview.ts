@@ -20,17 +20,28 @@ function namesIn(folder: string): string[] {
 	return names.sort();
 }
 
+/** One name from each folder in turn, subfolders first, so that no folder takes all the room. */
+function levelBelow(project: string, folders: string[]): string[] {
+	const isFile = (name: string) => Number(!name.endsWith('/'));
+	const ranked = folders.flatMap(folder =>
+		namesIn(path.join(project, folder))
+			.sort((a, b) => isFile(a) - isFile(b))
+			.map((name, rank) => ({name: folder + name, rank})),
+	);
+	return ranked.sort((a, b) => a.rank - b.rank).map(({name}) => name);
+}
+
 /** The project's names, top level first and then as deep as a few lines allow. */
 export function overviewOf(project: string): string {
 	const shown: string[] = [];
-	const waiting = namesIn(project);
 	let room = characterLimit;
-	for (const name of waiting) {
-		room -= name.length + 2;
-		if (room < 0) break;
-		shown.push(name);
-		if (name.endsWith('/') && waiting.length < entryLimit)
-			waiting.push(...namesIn(path.join(project, name)).map(child => name + child));
+	for (let folders = ['']; folders.length > 0 && room >= 0; ) {
+		const fitting = levelBelow(project, folders).filter(name => {
+			room -= name.length + 2;
+			return room >= 0;
+		});
+		shown.push(...fitting);
+		folders = fitting.filter(name => name.endsWith('/'));
 	}
 	const leaves = shown.sort().filter((name, index) => !(name.endsWith('/') && shown[index + 1]?.startsWith(name)));
 	return leaves.join(', ') + (room < 0 ? ', and more' : '');

@@ -1,6 +1,7 @@
 import {runProcess} from './process.ts';
 
 const timeoutSeconds = 30;
+const longestComplaint = 2000;
 const common = ['--no-config', '--hidden', '--no-require-git', '--glob', '!.git'];
 
 export type RipgrepOptions = {
@@ -28,7 +29,7 @@ export async function ripgrep(
 			signal: signal ? AbortSignal.any([signal, enough.signal]) : enough.signal,
 			timeoutSeconds,
 			onOutput(text, stream) {
-				if (stream === 'stderr') complaint ||= text;
+				if (stream === 'stderr' && complaint.length < longestComplaint) complaint += text;
 				if (stream === 'stderr' || enough.signal.aborted) return;
 				const whole = (partial + text).split(separator);
 				partial = whole.pop() ?? '';

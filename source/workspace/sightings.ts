@@ -39,6 +39,11 @@ export class Sightings {
 		return this.#keep({path, fingerprint: fingerprintOf(path) ?? '', throughLine: 0, whole: whole || !!earlier?.whole});
 	}
 
+	/** The result that showed it was cut short on its way to the model. */
+	doubt(sighting: Sighting): Sighting {
+		return this.#keep({...sighting, throughLine: 0, whole: false});
+	}
+
 	assertCurrent({real, label}: Location): void {
 		const seen = this.#byPath.get(real);
 		const now = seen && fingerprintOf(real);

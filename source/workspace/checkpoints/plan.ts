@@ -71,7 +71,7 @@ class Planner {
 		this.plan.changes = inOrder();
 	}
 
-	#takeBack({path: file, before: target, after: base}: Change, current: Entry): Entry {
+	#takeBack({path: file, before: target, after: base, generated}: Change, current: Entry): Entry {
 		for (const entry of [target, current]) {
 			if (entry.kind !== 'uncovered') continue;
 			this.plan.notCovered.set(file, entry.reason);
@@ -97,6 +97,11 @@ class Planner {
 			}
 		}
 		if (this.#options.force) return restored;
+		// A build or test run since the turn must not stand in the way of undoing its source.
+		if (generated) {
+			this.plan.notCovered.set(file, 'in an ignored folder, and changed since');
+			return current;
+		}
 		const event = current.kind === 'none' ? 'removed' : base.kind === 'none' ? 'created again' : 'changed';
 		this.plan.conflicts.set(file, `it has been ${event} since`);
 		return current;

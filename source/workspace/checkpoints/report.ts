@@ -20,6 +20,8 @@ export type UndoReport = {
 	removed: string[];
 	/** Restored with later edits kept. */
 	merged: string[];
+	/** Files in ignored folders, such as build output, are counted and not listed. */
+	generated: number;
 	conflicts: Finding[];
 	/** Changed by the turns, and left as they are. */
 	notCovered: Finding[];
@@ -70,6 +72,9 @@ export function reportLines(report: UndoReport): string[] {
 			isDone ? 'merged' : 'merge',
 			report.merged.map(file => `${file} (later edits kept)`),
 		),
+		...(report.generated > 0
+			? [`  ${isDone ? 'reset' : 'would reset'} ${count(report.generated, 'file')} in ignored folders`]
+			: []),
 		...section('not covered:', explained(report.notCovered)),
 		...notes.filter(note => note !== false),
 	];

@@ -50,7 +50,7 @@ function reportOn(project: string, request: Request, turns: Step[], changes: Cha
 		planned
 			// A folder goes without saying when its files are listed.
 			.filter(change => matches(change) && !(parents.has(change.path) && [change.before, change.after].some(isNone)))
-			.sort((a, b) => Number(!!a.generated) - Number(!!b.generated))
+			.filter(change => !change.generated)
 			.map(({path, before, after}) => label(path, isFolder(isNone(after) ? before : after)));
 	const findings = (found: Map<RawPath, string> = new Map()) =>
 		[...found].map(([file, reason]) => ({file: label(file), reason}));
@@ -64,6 +64,7 @@ function reportOn(project: string, request: Request, turns: Step[], changes: Cha
 		restored: labels(change => !isNone(change.after) && !isMerged(change)),
 		removed: labels(change => isNone(change.after)),
 		merged: labels(isMerged),
+		generated: planned.filter(change => change.generated && [change.before, change.after].some(isFile)).length,
 		conflicts: findings(plan?.conflicts),
 		notCovered: findings(plan?.notCovered),
 		unwatched: [...unwatched].filter(file => !plan?.notCovered.has(file)).map(file => label(file, true)),
@@ -72,6 +73,7 @@ function reportOn(project: string, request: Request, turns: Step[], changes: Cha
 	};
 }
 
+const isFile = (entry: Change['after']) => !isNone(entry) && !isFolder(entry);
 const isNone = (entry: Change['after']) => entry.kind === 'none';
 
 /** Undo and redo are one operation: take back some steps, as a new step that is saved before any file is written. */
