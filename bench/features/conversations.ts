@@ -1,0 +1,77 @@
+import assert from 'node:assert/strict';
+import {type Body, call} from '../../test/harness/model.ts';
+import {times} from './inputs.ts';
+import {cpuOf, median, megabytesOf, type Sample} from './measure.ts';
+import {type Feature, vastWindow} from './stage.ts';
+
+const ending = 'That is where it stands.';
+const smallWindow = ['--context-window', '32000'];
+
+export const resume: Feature = {
+	rows: [
+		{name: 'Resume, until shown in the terminal', under: 1000},
+		{name: 'Resume and answer by pipe, whole run', under: 1000},
+	],
+	sizes: [1000, 10_000],
+	of: 'messages',
+	async run(stage, size) {
+		stage.inputs.conversation(stage, size, ending);
+		const started = performance.now();
+		const terminal = stage.terminal(['-c', ...vastWindow]);
+		await terminal.sees(ending);
+		const shown = {value: performance.now() - started, cpu: cpuOf(terminal.pid())};
+		const piped = await stage.whole(['-c', '-p', 'Go on.', ...vastWindow], ['Done.']);
+		assert.equal(stage.model.requests[0]?.body.messages.length, size + 2);
+		return [shown, piped];
+	},
+};
+
+export const compaction: Feature = {
+	rows: [{name: 'Compaction, whole run'}],
+	sizes: [1000, 10_000],
+	of: 'messages',
+	async run(stage, size) {
+		stage.inputs.conversation(stage, size, ending);
+		const sample = await stage.whole(['-c', '-p', 'Go on.', ...smallWindow], ['The notes.', 'Done.']);
+		const sent = JSON.stringify(stage.model.requests[1]?.body);
+		assert.ok(sent.includes('The notes.') && sent.length < 128_000);
+		return [sample];
+	},
+};
+
+export const longRun: Feature = {
+	rows: [
+		{name: 'Long run: peak memory', unit: 'MB', growth: 1.2},
+		{name: 'Long run: memory in the last tenth', unit: 'MB', growth: 1.2},
+		{name: 'Long run: time'},
+	],
+	sizes: [500, 5000],
+	of: 'steps',
+	async run({inputs, write, model, start, succeeded}, size) {
+		write('long.ts', inputs.code(5100));
+		const late: Sample[] = [];
+		let [step, compactions] = [0, 0];
+		let atEnd: Sample[] = [];
+		function reply(_response: unknown, {tools, messages}: Body) {
+			const {pid = 0} = running.child;
+			model.requests.length = 0;
+			if (step === size && tools) {
+				const time = {value: performance.now() - started, cpu: cpuOf(pid)};
+				atEnd = [{value: megabytesOf(pid, 'VmHWM')}, median(late), time];
+				return 'Done.';
+			}
+			model.script.push(reply);
+			if (!tools) return `Notes ${++compactions}. ${times(10, inputs.sentence).join(' ')}`;
+			if (step > size * 0.9) late.push({value: megabytesOf(pid, 'VmRSS')});
+			if (messages.at(-1)?.content.includes('export const') || step === 0) step++;
+			else return 'That read failed.';
+			return call('read_file', {file: 'long.ts', offset: step, limit: 60});
+		}
+		model.script.push(reply);
+		const started = performance.now();
+		const running = start(['-p', 'Go.', '--max-steps', '10000', ...smallWindow]);
+		await succeeded(running);
+		assert.ok(compactions > size / 100);
+		return atEnd;
+	},
+};

@@ -1,0 +1,96 @@
+import assert from 'node:assert/strict';
+import {call} from '../../test/harness/model.ts';
+import {times} from './inputs.ts';
+import {median} from './measure.ts';
+import {type Feature, inPieces, vastWindow} from './stage.ts';
+
+const repeats = 9;
+
+export const read: Feature = {
+	rows: [{name: 'Read the end of a file'}],
+	sizes: [20_000, 200_000],
+	of: 'lines',
+	async run({write, inputs, steps}, size) {
+		write('long.ts', inputs.code(size));
+		const reads = await steps(times(repeats, n => call('read_file', {file: 'long.ts', offset: size - 50 - n})));
+		for (const {result} of reads) assert.ok(result.includes(`${size - 1} = `), result);
+		return [median(reads)];
+	},
+};
+
+export const edit: Feature = {
+	rows: [{name: 'Edit a line'}, {name: 'Edit a line, quoted with the wrong indent'}],
+	sizes: [1000, 10_000],
+	of: 'lines',
+	async run({write, read, inputs, steps}, size) {
+		const lines = times(size, inputs.line);
+		write('long.ts', lines.join(''));
+		const edits = times(2 * repeats, n => {
+			const [at, indent] = [Math.floor((size * n) / (2 * repeats)), n < repeats ? '' : '    '];
+			const before = lines[at];
+			lines[at] = inputs.line(size + n);
+			return call('edit_file', {file: 'long.ts', old_text: indent + before, new_text: indent + lines[at]});
+		});
+		const samples = await steps(edits);
+		assert.ok(read('long.ts') === lines.join(''), samples.at(-1)?.result);
+		return [median(samples.slice(0, repeats)), median(samples.slice(repeats))];
+	},
+};
+
+export const searchAndCheckpoint: Feature = {
+	rows: [
+		{name: 'Search'},
+		{name: 'Checkpoint and command, the first'},
+		{name: 'Checkpoint and command, later ones', under: 150},
+		{name: 'Checkpoint and command, first of a later run'},
+	],
+	sizes: [2000, 20_000],
+	of: 'files',
+	async run(stage, size) {
+		const {inputs, steps, write, read} = stage;
+		const files = inputs.project(stage, size, 30);
+		const marked = times(repeats, () => files[inputs.below(size)] ?? '');
+		for (const [n, file] of marked.entries()) write(file, `${read(file)}// needle${n}\n`);
+		const searches = await steps(times(repeats, n => call('search', {pattern: `ne+dle${n}\\b`})));
+		for (const [n, {result}] of searches.entries()) assert.ok(result.startsWith(`${marked[n]}:`), result);
+
+		const commands = marked.map((file, n) => call('run_command', {command: `echo // ${n} >> ${file}`}));
+		const before = marked.map(read);
+		const samples = await steps(commands, ['--mode', 'full']);
+		assert.notDeepEqual(marked.map(read), before);
+		await stage.whole(['undo']);
+		assert.deepEqual(marked.map(read), before);
+		const later = await steps(commands.slice(0, 1), ['--mode', 'full']);
+		return [median(searches), ...samples.slice(0, 1), median(samples.slice(1)), ...later];
+	},
+};
+
+export const undo: Feature = {
+	rows: [{name: 'Undo, whole run'}],
+	sizes: [200, 2000],
+	of: 'changed files',
+	async run(stage, size) {
+		const files = stage.inputs.project(stage, size, 30);
+		const before = files.map(stage.read);
+		const command = "find . -name '*.ts' -exec sed -i s/const/let/ {} +";
+		await stage.steps([call('run_command', {command})], ['--mode', 'full']);
+		assert.ok(files.every(file => stage.read(file).startsWith('export let')));
+		const sample = await stage.whole(['undo']);
+		assert.deepEqual(files.map(stage.read), before);
+		return [sample];
+	},
+};
+
+export const textCall: Feature = {
+	rows: [{name: 'Call streamed as text, 50 characters a chunk'}],
+	sizes: [0.5, 5],
+	of: 'MB',
+	async run({inputs, steps, read}, size) {
+		const content = inputs.code(size * 20_000).slice(0, size * 1e6);
+		const action = JSON.stringify({action: 'create_file', file: 'large.txt', content});
+		const reply = inPieces(`Here it is.\n\n\`\`\`json\n${action}\n\`\`\``, 50);
+		const samples = await steps([reply], ['--tool-calls', 'text', ...vastWindow]);
+		assert.ok(read('large.txt') === content);
+		return samples;
+	},
+};
