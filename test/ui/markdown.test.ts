@@ -53,6 +53,17 @@ test('the rows of a long paragraph are given out before it ends', () => {
 	expect(new MarkdownStream(() => 20).push('word '.repeat(40)).length).toBeGreaterThan(5);
 });
 
+test.each(['> ', '1. ', '- > '])('%j nested hundreds deep is shown as text', mark => {
+	const line = `${mark.repeat(2900 / mark.length)}x`;
+	expect(plain(line, 3000)).toEqual([line]);
+	expect(plain(`| a |\n|-|\n${line} |`, 3000)).toEqual(['| a |', '|-|', `${line} |`]);
+});
+
+test('a bare address looks the same whatever follows it', () => {
+	for (const end of ['', '_'])
+		expect(render(`http://a.example ${'word '.repeat(30)}${end}`, 20, 1)[0]).toBe(chalk.underline('http://a.example'));
+});
+
 test('any chunking renders like the whole', () => {
 	const marks = [
 		'\n',
@@ -74,6 +85,8 @@ test('any chunking renders like the whole', () => {
 		'[',
 		'](u)',
 		'<b>',
+		'a@b.c ',
+		'http://a.b ',
 		'~~',
 		'\\',
 		'漢😀',

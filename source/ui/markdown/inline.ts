@@ -2,7 +2,7 @@ import {Lexer, type MarkedToken, type Token} from 'marked';
 import {hasColour, style} from '../style.ts';
 
 const entities: Record<string, string> = {amp: '&', lt: '<', gt: '>', quot: '"', nbsp: ' '};
-const hasMarkup = /[*_`[<~\\&]/;
+const hasMarkup = /[*_`[<~\\&@]|:\/\/|www\./;
 
 function renderToken(token: MarkedToken): string {
 	switch (token.type) {

@@ -1,5 +1,5 @@
-import {Lexer, type MarkedToken} from 'marked';
 import {hasColour, style, widthOf, wrap} from '../style.ts';
+import {lexBlocks} from './blocks.ts';
 import {renderInline} from './inline.ts';
 
 /** A line's block marks, and the text that they hold. */
@@ -11,8 +11,7 @@ const deepestNesting = 8;
 function blockOf(line: string, depth = 0): Block {
 	const text = line.trimStart();
 	const indent = ' '.repeat(Math.min(line.length - text.length, 24));
-	const token =
-		mayBeBlock.test(text) && depth < deepestNesting ? (Lexer.lex(text)[0] as MarkedToken | undefined) : undefined;
+	const token = mayBeBlock.test(text) && depth < deepestNesting ? lexBlocks([text])[0] : undefined;
 	const holding = (first: string, rest: string, content: string): Block => {
 		const inner = blockOf(content, depth + 1);
 		return {...inner, first: indent + first + inner.first, rest: indent + rest + inner.rest};

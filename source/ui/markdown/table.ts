@@ -1,5 +1,5 @@
-import {Lexer, type Tokens} from 'marked';
 import {style, widthOf, wrap} from '../style.ts';
+import {lexBlocks} from './blocks.ts';
 import {renderInline} from './inline.ts';
 
 const gap = '  ';
@@ -20,13 +20,13 @@ function pad(text: string, width: number, align: string | null | undefined): str
 }
 
 export function isTableStart(header: string, rule: string): boolean {
-	return /^[\s|:-]+$/.test(rule) && Lexer.lex(`${header.trim()}\n${rule.trim()}`)[0]?.type === 'table';
+	return /^[\s|:-]+$/.test(rule) && lexBlocks([header, rule])[0]?.type === 'table';
 }
 
 /** Aligned columns, or where they cannot fit, one labelled line a cell. */
 export function renderTable(lines: string[], columns: number): string[] {
-	const [first, ...others] = Lexer.lex(lines.map(line => line.trim()).join('\n'));
-	const table = first as Tokens.Table;
+	const [table, ...others] = lexBlocks(lines);
+	if (table?.type !== 'table') return lines;
 	// The lexer drops the cells beyond the header's, and ends a table at a line that starts another block.
 	const dropsText = table.rows.some(
 		(row, index) =>
