@@ -8,6 +8,7 @@ import {askServer} from './discovery/servers.ts';
 import {type Endpoint, nameOf} from './endpoint.ts';
 import type {Delta, Model, ModelFacts, ModelRequest, Reply} from './model.ts';
 import type {OllamaGuard} from './ollamaGuard.ts';
+import {checked} from './wire/checked.ts';
 
 const wires = {
 	chat: async () => (await import('./wire/chatCompletions.ts')).streamChatCompletions,
@@ -26,7 +27,7 @@ async function streamAdapting(
 	request: ModelRequest,
 	onDelta: (delta: Delta) => void,
 ): Promise<Reply> {
-	const stream = await wires[endpoint.wire]();
+	const stream = checked(await wires[endpoint.wire]());
 	const tried = new Set<string>();
 	for (;;) {
 		tried.add(JSON.stringify(endpoint.quirks));

@@ -2,7 +2,7 @@ import {parseOrUndefined} from '../../protocol/json.ts';
 import {type Call, newId} from '../../protocol/messages.ts';
 
 export type CallFragment = {
-	index?: number;
+	index?: number | null;
 	id?: string | null;
 	function?: {name?: string | null; arguments?: unknown};
 	extra_content?: unknown;
@@ -20,7 +20,7 @@ export class CallFragments {
 		const name = fragment.function?.name ?? '';
 		const given = fragment.function?.arguments ?? '';
 		const piece = typeof given === 'string' ? given : JSON.stringify(given);
-		const draft = this.#draftFor(fragment.index, id, name, piece);
+		const draft = this.#draftFor(fragment.index ?? undefined, id, name, piece);
 		draft.id ??= id;
 		draft.extra ??= fragment.extra_content;
 		// A name may be sent again whole, or in pieces.

@@ -85,12 +85,12 @@ function usageOf(counts: Record<string, number>): Usage {
 
 function layoutOf(block: Block): Layout {
 	if (block.type === 'tool_use') return [{call: true}];
-	if (block.type === 'text') return [{text: block.text ?? ''}];
+	if (block.type === 'text') return [{text: block.text || ''}];
 	return block.type === 'thinking' || block.type === 'redacted_thinking' ? [{sealed: block}] : [];
 }
 
-function callOf({id, name = 'unnamed', input = {}, partial_json}: Block): Call {
-	return {id: id || newId(), name, arguments: partial_json || JSON.stringify(input)};
+function callOf({id, name, input, partial_json}: Block): Call {
+	return {id: id || newId(), name: name ?? 'unnamed', arguments: partial_json || JSON.stringify(input ?? {})};
 }
 
 export async function streamMessages(

@@ -81,7 +81,12 @@ function usageOf({
 }
 
 const textIn = (item: Item) =>
-	item.type === 'message' ? (item.content ?? []).map(part => part.text ?? part.refusal).join('') : '';
+	item.type === 'message'
+		? (item.content ?? [])
+				.map(part => part.text ?? part.refusal)
+				.filter(text => typeof text === 'string')
+				.join('')
+		: '';
 
 function layoutOf(item: Item): Layout {
 	const {type, id, summary = [], content, encrypted_content, phase} = item;

@@ -15,6 +15,12 @@ type Client = {
 	): {asResponse(): Promise<Response>};
 };
 
+/** Half a character, as a model or a tool may write one, makes strict servers refuse this request and every later one. */
+function withoutLoneSurrogates(json: string): string {
+	// `JSON.stringify` escapes only those surrogates that stand alone.
+	return json.includes('\\ud') ? json.replace(/(\\\\)|\\ud[89a-f]../g, (_, backslash) => backslash ?? '\ufffd') : json;
+}
+
 /** The raw stream is returned because the SDKs' readers lose errors and cannot tell a cut stream from a whole one. */
 export async function postThrough(
 	client: Client,
@@ -29,7 +35,7 @@ export async function postThrough(
 	const release = () => signal.removeEventListener('abort', abort);
 	signal.addEventListener('abort', abort);
 	const options = {
-		body: JSON.stringify(Object.fromEntries(fields)),
+		body: withoutLoneSurrogates(JSON.stringify(Object.fromEntries(fields))),
 		headers: {'Content-Type': 'application/json'},
 		signal: own.signal,
 	};

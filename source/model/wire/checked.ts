@@ -1,0 +1,43 @@
+import {newId, type Usage} from '../../protocol/messages.ts';
+import type {Endpoint} from '../endpoint.ts';
+import {hostOf, ModelError} from '../failures.ts';
+import type {Delta, ModelRequest, Reply} from '../model.ts';
+
+type Stream = (endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void) => Promise<Reply>;
+
+const amountOf = (value: unknown) => (typeof value === 'number' && value >= 0 ? value : undefined);
+
+function soundUsage({input, output, cached, cacheWritten, cost}: Usage): Usage {
+	return {
+		input: amountOf(input) ?? 0,
+		output: amountOf(output) ?? 0,
+		cached: amountOf(cached) ?? 0,
+		cacheWritten: amountOf(cacheWritten),
+		cost: amountOf(cost),
+	};
+}
+
+function textIn(value: unknown, what: string): string {
+	if (typeof value !== 'string') throw new TypeError(`${what} is not text`);
+	return value;
+}
+
+/** The wire formats take a server's types on trust. What comes out is checked, since it is saved and sent back for good. */
+export function checked(stream: Stream): Stream {
+	return async (endpoint, request, onDelta) => {
+		try {
+			const reply = await stream(endpoint, request, ({type, text}) => onDelta({type, text: textIn(text, 'content')}));
+			const calls = reply.calls.map(call => ({
+				...call,
+				id: typeof call.id === 'string' ? call.id : newId(),
+				name: textIn(call.name, "a call's name"),
+				arguments: typeof call.arguments === 'string' ? call.arguments : JSON.stringify(call.arguments),
+			}));
+			return {...reply, calls, usage: reply.usage && soundUsage(reply.usage)};
+		} catch (error) {
+			if (!(error instanceof TypeError)) throw error;
+			const message = `The exchange with ${hostOf(endpoint)} held data in an unexpected form (${error.message}).`;
+			throw new ModelError('final', message, 'server');
+		}
+	};
+}
