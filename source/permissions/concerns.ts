@@ -1,5 +1,5 @@
 import path from 'node:path';
-import {isWithin, withSlashes} from '../protocol/paths.ts';
+import {foldName, isWithin, withSlashes} from '../protocol/paths.ts';
 
 /** Real paths. `own` are Inkling's settings, data and cache folders. */
 export type Places = {project: string; home: string; own: string[]};
@@ -9,6 +9,8 @@ export type Concern = 'outside' | 'secret' | 'protected';
 
 /** Names that decide what runs or is permitted, at any depth. */
 export const protectedNames = ['.git', '.inkling', '.claude', '.mcp.json'];
+
+export const isProtectedName = (name: string) => protectedNames.includes(foldName(name));
 
 export const startUpFiles = [
 	...['.profile', '.bashrc', '.bash_profile', '.bash_login', '.bash_logout', '.bash_aliases'],
@@ -21,15 +23,14 @@ export const credentialPaths = [
 	...['.netrc', '.npmrc', '.pypirc', '.pgpass', '.git-credentials', '.claude/.credentials.json', '.codex/auth.json'],
 ];
 
-const secretName = /^\.env($|\.)|\.env$|^id_(rsa|dsa|ecdsa|ed25519)(_\w+)?$|\.(pem|key|p12|pfx|ppk)$/i;
+const secretName = /^\.env($|\.)|\.env$|^id_(rsa|dsa|ecdsa|ed25519)(_\w+)?$|\.(pem|key|p12|pfx|ppk)$/;
 const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
 
 export function isSecretName(name: string): boolean {
-	return secretName.test(name) && !sampleName.test(name);
+	return secretName.test(foldName(name)) && !sampleName.test(name);
 }
 
-/** Letter case is ignored, because many file systems ignore it. */
-const comparable = (file: string) => file.toLowerCase() + path.sep;
+const comparable = (file: string) => foldName(file) + path.sep;
 
 function under(folders: string[], file: string): boolean {
 	const name = comparable(file);
@@ -49,6 +50,6 @@ export function concernsOf(file: string, access: 'read' | 'write', places: Place
 	const isPrivate = under(hidden, file);
 	if (access === 'read') return isPrivate || isSecretName(path.basename(file)) ? [...concerns, 'secret'] : concerns;
 	const parts = withSlashes(inside ? path.relative(project, file) : file).split('/');
-	const isProtected = parts.some(part => protectedNames.includes(part.toLowerCase()));
+	const isProtected = parts.some(isProtectedName);
 	return isPrivate || isProtected || under(inHome(startUpFiles), file) ? [...concerns, 'protected'] : concerns;
 }

@@ -1,7 +1,7 @@
 import path from 'node:path';
 import type {Location} from '../workspace/location.ts';
 import {type Concern, concernsOf, type Places} from './concerns.ts';
-import {anchorsOf, matchesPath, namesTool, type Rule, ruleForPath} from './rules.ts';
+import {anchorsOf, matchesPath, namesTool, type Rule, restrictsPath, ruleForPath} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
 import {unquoted} from './shell/words.ts';
 
@@ -36,7 +36,7 @@ export function judgeFile(policy: Policy, tool: string, {kind, location}: FileAc
 	const restricts = (rule: Rule) => applies(rule) || (kind === 'delete' && rule.subject === 'edit');
 	const restricted = restriction(
 		policy,
-		rule => restricts(rule) && names.some(name => matchesPath(rule, name, places)),
+		rule => restricts(rule) && names.some(name => restrictsPath(rule, name, places)),
 	);
 	if (mode === 'plan' && kind !== 'read') return strictest([restricted, planOnly]);
 	if (restricted || mode === 'full') return restricted ?? allow;

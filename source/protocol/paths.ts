@@ -9,3 +9,18 @@ export function isWithin(folder: string, target: string): boolean {
 export function withSlashes(file: string): string {
 	return file.split(path.sep).join('/');
 }
+
+/**
+ * One spelling for all names that some file system takes for the same. APFS, NTFS and their mounts on Linux ignore letter
+ * case, where `ſ` is an `s`; APFS also how an accent is encoded, and HFS+ invisible characters.
+ */
+export function foldName(name: string): string {
+	if (/^[ -~]*$/.test(name)) return name.toLowerCase();
+	return name
+		.replace(/\p{Cf}/gu, '')
+		.toLowerCase()
+		.toUpperCase()
+		.toLowerCase()
+		.replaceAll('ς', 'σ')
+		.normalize('NFC');
+}

@@ -12,6 +12,7 @@ const throughPipe = `exec > >(trap '' TERM; command -p cat) 2>&1; "$@"; exit`;
 /** Always bash, whatever the user's own shell: that is the grammar by which commands are judged. */
 export function shellProgram(command: string, {env, project}: Workspace, plumbing = throughPipe): Program {
 	if (command.includes('\0')) throw new Error('A command cannot hold a NUL character.');
+	if (process.platform === 'win32') throw new Error('Commands need Linux or macOS. On Windows, run Inkling in WSL.');
 	const bash = findOutsideProject('bash', env.PATH, project) ?? '/bin/bash';
 	const run = (script: string) => ['--norc', '-c', '--', script, 'bash'];
 	return {file: bash, args: [...run(plumbing), bash, ...run(command)]};

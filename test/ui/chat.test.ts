@@ -103,7 +103,7 @@ test('! output reaches the model, and history, the editor and the picker work af
 	first.type('\x04');
 	await first.exited;
 
-	const second = openTerminal(context, folder, {args: ['-r'], env: {EDITOR: 'sed -i s/old/edited/'}});
+	const second = openTerminal(context, folder, {args: ['-r'], env: {EDITOR: 'sed -i.bak s/old/edited/'}});
 	await second.sees('which conversation?');
 	second.type('\r');
 	await second.sees(/First answer\.\n\n›/);

@@ -8,15 +8,20 @@ import {clearAtExit} from '../../workspace/exitCleanup.ts';
 import {realLocation} from '../../workspace/location.ts';
 import {findOutsideProject, type Program, runProcess} from '../../workspace/process.ts';
 import {Survey} from '../../workspace/survey.ts';
-import {credentialPaths, isSecretName, type Places, protectedNames, startUpFiles} from '../concerns.ts';
+import {
+	credentialPaths,
+	isProtectedName,
+	isSecretName,
+	type Places,
+	protectedNames,
+	startUpFiles,
+} from '../concerns.ts';
 import {bubblewrap} from './bubblewrap.ts';
 import type {Confined, Confiner, Limits} from './confinement.ts';
 import {seatbelt, seatbeltProgram} from './seatbelt.ts';
 
 const folderLimit = 20_000;
 const proofSeconds = 10;
-
-const isProtectedName = (name: string) => protectedNames.includes(name.toLowerCase());
 
 /** A link that leads nowhere, or in a circle, has nothing behind it to guard. */
 const resolved = (files: string[]) => files.map(file => (existsSync(file) ? realLocation(file) : file));

@@ -1,4 +1,5 @@
 import path from 'node:path';
+import {foldName} from '../../protocol/paths.ts';
 import type {Syntax} from './parsed.ts';
 import type {Word} from './words.ts';
 
@@ -10,6 +11,9 @@ const deepestScript = 4;
 
 /** The commands that one command could turn out to run. `hides` means there may be more. */
 export type Disguises = {forms: string[]; hides: boolean};
+
+/** On macOS, `RM` finds `rm`. */
+const programOf = (file: string) => foldName(path.basename(file));
 
 /** Scripts that the command gives to a shell. `undefined` stands for one that arrives on stdin. */
 function scriptsOf(program: string, args: Word[]): Array<Word | undefined> {
@@ -31,14 +35,14 @@ function withoutGitOptions(args: string[]): string[] {
 
 /** For deny and ask rules. A wrapper's flags are not parsed: any later word could start the command that it runs. */
 export function disguisesOf(words: Word[], parse: (script: string) => Syntax, depth = 0): Disguises {
-	const wraps = wrappers.test(path.basename(words[0]?.text ?? ''));
+	const wraps = wrappers.test(programOf(words[0]?.text ?? ''));
 	const forms: string[] = [];
 	let hides = words[0]?.glob !== undefined || (wraps && words.length > mostWrappedWords);
 	for (const [index, word] of words.slice(0, wraps ? mostWrappedWords : 1).entries()) {
-		const program = path.basename(word.text);
+		const program = programOf(word.text);
 		const args = words.slice(index + 1);
 		const texts = args.map(({text}) => text);
-		forms.push([word.text, ...texts].join(' '), [program, ...texts].join(' '));
+		forms.push(...[...new Set([word.text, path.basename(word.text), program])].map(name => [name, ...texts].join(' ')));
 		if (program === 'git') forms.push([program, ...withoutGitOptions(texts)].join(' '));
 		// What comes after the wrapped program's name is only its arguments.
 		const isLate = words.slice(1, index).some(({text}) => /^[a-z][\w-]*$/.test(text) && !wrappers.test(text));
