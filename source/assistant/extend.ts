@@ -31,7 +31,7 @@ export async function extend(host: Host): Promise<void> {
 	const claims = found.flatMap(extension => extension.claim ?? []);
 	const trusted =
 		claims.length === 0 ||
-		(await (await import('../permissions/trust.ts')).isTrusted(claims, settings, permissions.approvals));
+		(await (await import('../permissions/trust.ts')).isTrusted(claims, settings, permissions.approvals, events));
 	if (!trusted) {
 		const skipped = oneLine(
 			claims

@@ -52,7 +52,7 @@ export class History {
 		this.#switchTo(conversation, events);
 		this.openedBy = 'resume';
 		if (damaged > 0)
-			this.#chat.events.inform(`Passed over ${count(damaged, 'unfinished line')} in the saved conversation.`);
+			this.#chat.events.inform(`Passed over ${count(damaged, 'damaged line')} in the saved conversation.`);
 		return events;
 	}
 

@@ -51,8 +51,13 @@ function saveCaches(): void {
 	for (const {script, cacheFile: file, cachedBytes} of due) {
 		const compiled = script.createCachedData();
 		if (compiled.length < cachedBytes * 1.02) continue;
-		fs.writeFileSync(`${file}.${process.pid}`, compiled, {flush: true});
-		fs.renameSync(`${file}.${process.pid}`, file);
+		const temporary = `${file}.${process.pid}`;
+		try {
+			fs.writeFileSync(temporary, compiled, {flush: true});
+			fs.renameSync(temporary, file);
+		} finally {
+			fs.rmSync(temporary, {force: true});
+		}
 	}
 }
 

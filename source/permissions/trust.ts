@@ -1,6 +1,7 @@
 import {readFileSync} from 'node:fs';
 import path from 'node:path';
-import {unlessMissing} from '../protocol/errors.ts';
+import {messageOf, unlessMissing} from '../protocol/errors.ts';
+import type {Events} from '../protocol/events.ts';
 import {sha256} from '../protocol/hash.ts';
 import {parseOrUndefined} from '../protocol/json.ts';
 import {newId} from '../protocol/messages.ts';
@@ -23,6 +24,7 @@ export async function isTrusted(
 	claims: Claim[],
 	{project, folders, trust}: Settings,
 	approvals: Approvals,
+	events: Events,
 ): Promise<boolean> {
 	if (trust) return true;
 	const file = path.join(folders.data, 'trust', `${sha256(project).slice(0, 32)}.json`);
@@ -43,6 +45,10 @@ export async function isTrusted(
 	};
 	const {choice} = await approvals.ask(async () => request, new AbortController().signal);
 	if (choice === 'no') return false;
-	savePrivately(file, JSON.stringify({version, project, digest}));
+	try {
+		savePrivately(file, JSON.stringify({version, project, digest}));
+	} catch (error) {
+		events.warn(`The project is trusted for now, but that could not be saved (${messageOf(error)}).`);
+	}
 	return true;
 }

@@ -1,5 +1,5 @@
 import {readFileSync, statSync} from 'node:fs';
-import {type ParseError, parse, printParseErrorCode} from 'jsonc-parser';
+import {parse, printParseErrorCode, visit} from 'jsonc-parser';
 import type * as z from 'zod/mini';
 import {messageOf, UsageError, unlessMissing} from '../protocol/errors.ts';
 import {isRecord} from '../protocol/json.ts';
@@ -7,6 +7,7 @@ import {megabytes} from '../protocol/text.ts';
 import {validate} from '../protocol/validate.ts';
 
 const sizeLimit = 2 ** 20;
+const deepestNesting = 100;
 
 /** The text of a hand-written file, or `undefined` if there is none. */
 export function readConfigText(file: string): string | undefined {
@@ -18,20 +19,45 @@ export function readConfigText(file: string): string | undefined {
 	return new TextDecoder().decode(readFileSync(file));
 }
 
+/** Beyond the grammar: a repeated key would drop its first value, and `__proto__` would hide values from every check. */
+function checkSyntax(text: string): void {
+	const open: Array<Set<string>> = [];
+	const refuse = (line: number, cause: string) => {
+		throw new Error(`line ${line + 1}: ${cause}`);
+	};
+	const begin = (_offset: number, _length: number, line: number) => {
+		if (open.push(new Set()) > deepestNesting) refuse(line, `it nests more than ${deepestNesting} deep`);
+	};
+	const end = () => void open.pop();
+	visit(
+		text,
+		{
+			onObjectBegin: begin,
+			onArrayBegin: begin,
+			onObjectEnd: end,
+			onArrayEnd: end,
+			onObjectProperty(key, _offset, _length, line) {
+				if (key === '__proto__') refuse(line, '"__proto__" cannot be a key');
+				// Strict JSON has no comments, so some people write them under such a key.
+				if (open.at(-1)?.has(key) && !/^(\/\/|[_$]?comment$)/.test(key)) refuse(line, `"${key}" is given twice`);
+				open.at(-1)?.add(key);
+			},
+			onError(code, _offset, _length, line) {
+				const words = printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+				refuse(line, words.toLowerCase());
+			},
+		},
+		{allowTrailingComma: true, allowEmptyContent: true},
+	);
+}
+
 /** Reads JSON with comments and trailing commas. An absent or empty file is an empty object. */
 export function readConfig<Schema extends z.core.$ZodType>(file: string, schema: Schema): z.output<Schema> {
 	try {
 		const text = readConfigText(file) ?? '';
-		const errors: ParseError[] = [];
-		const value: unknown = parse(text, errors, {allowTrailingComma: true, allowEmptyContent: true});
-		if (errors[0]) {
-			const line = text.slice(0, errors[0].offset).split('\n').length;
-			const cause = printParseErrorCode(errors[0].error)
-				.replace(/\B[A-Z]/g, ' $&')
-				.toLowerCase();
-			throw new Error(`line ${line}: ${cause}`);
-		}
-		return validate(schema, value ?? {}, 'setting');
+		checkSyntax(text);
+		const value: unknown = parse(text);
+		return validate(schema, value === undefined ? {} : value, 'setting');
 	} catch (error) {
 		throw new UsageError(`Cannot use ${file} (${messageOf(error)}); fix or remove it.`);
 	}

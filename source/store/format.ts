@@ -2,6 +2,7 @@ import path from 'node:path';
 import {UsageError} from '../protocol/errors.ts';
 import type {ChatEvent} from '../protocol/events.ts';
 import {isRecord, parseOrUndefined} from '../protocol/json.ts';
+import {isSavedEvent} from './savedEvent.ts';
 
 export const formatVersion = 1;
 
@@ -32,19 +33,7 @@ export function conversationsFolder(dataFolder: string, project: string): string
 	);
 }
 
-const isEvent = (value: unknown): value is ChatEvent => {
-	if (!isRecord(value) || !savedEvents.has(value.type as ChatEvent['type'])) return false;
-	if (value.type === 'compacted') return Array.isArray(value.messages);
-	if (value.type === 'usage') return isRecord(value.usage);
-	if (value.type !== 'user' && value.type !== 'answer' && value.type !== 'tool_result') return true;
-	return (
-		isRecord(value.message) &&
-		typeof value.message.text === 'string' &&
-		(value.type !== 'answer' || Array.isArray(value.message.calls))
-	);
-};
-
-/** A line that a crash tore is counted and passed over. */
+/** A line that a crash tore, or that has lost its shape, is counted and passed over. */
 export function parseConversation(text: string, file: string): {header?: Header; events: ChatEvent[]; damaged: number} {
 	const [first, ...rest] = text
 		.split('\n')
@@ -52,6 +41,6 @@ export function parseConversation(text: string, file: string): {header?: Header;
 		.map(parseOrUndefined);
 	if (!isRecord(first) || typeof first.version !== 'number') return {events: [], damaged: 0};
 	if (first.version > formatVersion) throw new UsageError(`${file} was saved by a newer Inkling; update to open it.`);
-	const events = rest.filter(isEvent);
+	const events = rest.filter(isSavedEvent);
 	return {header: first as Header, events, damaged: rest.length - events.length};
 }

@@ -20,11 +20,15 @@ function startOf(file: string): string {
 export function* savedConversations(folder: string, project?: string): Generator<SavedConversation> {
 	const files = (unlessMissing(() => readdirSync(folder, {recursive: !project, encoding: 'utf8'})) ?? [])
 		.filter(name => name.endsWith('.jsonl'))
-		.map(name => ({file: path.join(folder, name), time: statSync(path.join(folder, name)).mtimeMs}))
+		.flatMap(name => {
+			const file = path.join(folder, name);
+			const stats = statSync(file, {throwIfNoEntry: false});
+			return stats?.isFile() ? {file, time: stats.mtimeMs} : [];
+		})
 		.sort((one, other) => other.time - one.time);
 	for (const {file, time} of files) {
 		const start = startOf(file);
-		const header = parseOrUndefined(start.split('\n', 1)[0] ?? '');
+		const header = parseOrUndefined(start.trimStart().split('\n', 1)[0] ?? '');
 		if (!isRecord(header) || typeof header.project !== 'string' || (project && header.project !== project)) continue;
 		// The first prompt may run past what was read, so its line is not parsed whole.
 		const quoted = /"role":"user","text":"((?:[^"\\]|\\u.{4}|\\[^u]){0,200})/.exec(start)?.[1] ?? '';

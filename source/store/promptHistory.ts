@@ -36,7 +36,12 @@ export class PromptHistory {
 
 	#read(): string[] {
 		try {
-			const entries = readFileSync(this.#file, 'utf8').split('\n').slice(-mostPrompts).reverse().map(parseOrUndefined);
+			const entries = new TextDecoder()
+				.decode(readFileSync(this.#file))
+				.split('\n')
+				.slice(-mostPrompts)
+				.reverse()
+				.map(parseOrUndefined);
 			return [
 				...new Set(entries.flatMap(entry => (isRecord(entry) && typeof entry.text === 'string' ? entry.text : []))),
 			];

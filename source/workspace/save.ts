@@ -66,7 +66,12 @@ export function saveFile(file: string, bytes: Buffer): void {
 	}
 }
 
+/** Writes all of `text` or nothing, for this user alone. What it throws is a clause. */
 export function savePrivately(file: string, text: string): void {
-	fs.ensureDirSync(path.dirname(file), 0o700);
-	replace(file, Buffer.from(text), {mode: 0o600});
+	try {
+		fs.ensureDirSync(path.dirname(file), 0o700);
+		replace(file, Buffer.from(text), {mode: 0o600});
+	} catch (error) {
+		throw new Error(whyUnwritten(error));
+	}
 }

@@ -48,6 +48,15 @@ async function choose(ui: CommandContext): Promise<ModelChoice | undefined> {
 	return key ? chooseId(ui, {provider: way.id, key}) : undefined;
 }
 
+/** The model works either way, so a failure here is no reason to choose again. */
+function save({assistant}: CommandContext, choice: ModelChoice): string {
+	try {
+		return `Saved, for you alone, in ${saveModel(assistant, choice)}.`;
+	} catch (error) {
+		return `It holds until you quit, but could not be saved (${messageOf(error)}).`;
+	}
+}
+
 /** Provider, key and model, asked again after each failure until they work or the user gives up. */
 export async function setUpModel(ui: CommandContext, isFirstRun: boolean): Promise<void> {
 	const {assistant, transcript, dialogs, signal} = ui;
@@ -62,9 +71,7 @@ export async function setUpModel(ui: CommandContext, isFirstRun: boolean): Promi
 			const keeps =
 				isFirstRun ||
 				(await dialogs.pick('Use it from now on?', [{label: 'Yes'}, {label: 'Only until I quit'}]))?.label === 'Yes';
-			return transcript.say(
-				`Using ${assistant.chat.model.name}.${keeps ? ` Saved, for you alone, in ${saveModel(assistant, choice)}.` : ''}`,
-			);
+			return transcript.say(`Using ${assistant.chat.model.name}.${keeps ? ` ${save(ui, choice)}` : ''}`);
 		} catch (error) {
 			signal.throwIfAborted();
 			transcript.say(messageOf(error), style.bad);

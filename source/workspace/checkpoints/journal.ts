@@ -1,9 +1,11 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import {codeOf, unlessMissing} from '../../protocol/errors.ts';
+import {parseOrUndefined} from '../../protocol/json.ts';
 import {newId} from '../../protocol/messages.ts';
 import {type Blob, syncFile} from './blobs.ts';
 import type {Change, Entry} from './entry.ts';
+import {isSoundLine} from './lineShape.ts';
 import type {RawPath} from './paths.ts';
 
 export type Turn = {id: string; label: string};
@@ -76,11 +78,9 @@ const closedFileOf = ({file, name}: StepFile) => path.join(path.dirname(file), `
 export function readLines(step: StepFile): Line[] {
 	const read = (file: string) => unlessMissing(() => fs.readFileSync(file, 'utf8'));
 	const lines = (read(step.file) ?? read(closedFileOf(step)) ?? '').split('\n').slice(0, -1);
-	try {
-		return lines.map(line => JSON.parse(line));
-	} catch {
-		throw new Error(`The checkpoint ${step.file} is damaged; remove it to go on.`);
-	}
+	const parsed = lines.map(parseOrUndefined);
+	if (parsed.every(isSoundLine)) return parsed as Line[];
+	throw new Error(`The checkpoint ${step.file} is damaged; remove it to go on.`);
 }
 
 /** Writes one step. The file's name tells other instances whether its writer is still alive. */
