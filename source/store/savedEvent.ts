@@ -26,7 +26,7 @@ function eventSchema() {
 		text,
 		display: z.optional(
 			z.union([
-				z.object({kind: z.enum(['summary', 'output']), text}),
+				z.object({kind: text, text}),
 				z.object({kind: z.literal('diff'), file: text, hunks}),
 			]),
 		),
