@@ -50,7 +50,7 @@ export async function askModel(model: Model, question: Question): Promise<Respon
 			arguments: args,
 			problem: reply.cutOff ? cutOffProblem : problem,
 		}));
-		const replay = reply.replay === undefined ? undefined : {source: model.name, data: reply.replay};
+		const replay = reply.replay === undefined ? undefined : {source: model.source ?? model.name, data: reply.replay};
 		return {
 			message: {role: 'assistant', text, calls, reasoning: reasoning || undefined, replay},
 			cutOff: reply.cutOff,

@@ -34,6 +34,9 @@ export function connect(settings: Settings, events = new Events()): Model {
 		get name() {
 			return model?.name ?? settings.model ?? '';
 		},
+		get source() {
+			return model?.source;
+		},
 		facts: async signal => (await opened(signal)).facts(signal),
 		stream: async (request, onDelta) => (await opened(request.signal)).stream(request, onDelta),
 	};

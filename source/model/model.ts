@@ -34,8 +34,10 @@ export type ModelFacts = {
 };
 
 export type Model = {
-	/** The provider or address, and the model's id. It is final once `facts` has resolved. */
+	/** As `--model` takes it. It is final once `facts` has resolved. */
 	readonly name: string;
+	/** What its reasoning is marked with, where `name` does not tell one server from another. */
+	readonly source?: string;
 	/** Learned once, and always the same object, so that what a failure teaches can be written to it. */
 	facts(signal: AbortSignal): Promise<ModelFacts>;
 	/** One attempt. Rejects with a `ModelError`, or with the signal's reason. */

@@ -45,8 +45,9 @@ async function streamAdapting(
 export async function remoteModel(settings: Settings, events: Events, signal: AbortSignal): Promise<Model> {
 	const {endpoint, listing, picked} = await chooseEndpoint(settings, signal);
 	const {model, provider, providerId} = endpoint;
-	const name = nameOf(endpoint);
-	if (picked) events.inform(`Using ${providerId ? name : model}; choose another with --model.`);
+	const source = nameOf(endpoint);
+	const name = providerId ? source : model;
+	if (picked) events.inform(`Using ${name}; choose another with --model.`);
 	const server = listing[0]?.server ?? (provider?.local ? providerId : undefined);
 	// llama.cpp answers with its one model, whatever name it is asked for.
 	const listed = findListed(listing, model) ?? (server === 'llamacpp' && listing.length === 1 ? listing[0] : undefined);
@@ -58,7 +59,7 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 	};
 	endpoint.outputLimit = listed?.outputLimit;
 	const price =
-		settings.prices?.[name] ??
+		settings.prices?.[source] ??
 		settings.prices?.[model] ??
 		listed?.price ??
 		provider?.prices?.find(([pattern]) => pattern.test(undated(model)))?.[1];
@@ -75,6 +76,7 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 
 	return {
 		name,
+		source,
 		facts: async () => facts,
 		async stream(request, onDelta) {
 			const room = own.window && (await guard?.roomFor(request, own.window));

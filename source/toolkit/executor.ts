@@ -35,7 +35,7 @@ export type PreparedCall = {
 };
 
 /** What became known around a call, whether or not it succeeded. */
-type Aftermath = {title?: string; changed?: string[]; notes: string[]};
+type Aftermath = {title?: string; began?: boolean; changed?: string[]; notes: string[]};
 
 type Outcome = Omit<ResultMessage, 'role' | 'callId' | 'name' | 'title'>;
 
@@ -92,6 +92,7 @@ export class Executor {
 			);
 			const {checkpoints} = this.#options.workspace;
 			const after = roams || targets.length > 0 ? await checkpoints.before(roams ? 'project' : targets) : undefined;
+			aftermath.began = true;
 			try {
 				return await this.#invoke(prepared, {...context, sandbox}, aftermath.notes);
 			} finally {
@@ -161,7 +162,8 @@ export class Executor {
 			const {failed, ...output} = outputOf(await this.perform(prepared, signal, aftermath));
 			outcome = {...output, status: failed ? 'failed' : 'done', text: [output.text, ...aftermath.notes].join('\n')};
 		} catch (error) {
-			if (signal.aborted) outcome = interruptedResult(call);
+			if (signal.aborted)
+				outcome = aftermath.began ? interruptedResult(call) : {status: 'failed', text: 'Interrupted before it ran.'};
 			else if (error instanceof Refusal) outcome = {status: 'refused', text: error.message, remedy: error.remedy};
 			else outcome = {status: 'failed', text: messageOf(error)};
 		}

@@ -73,7 +73,12 @@ export function App({assistant, opening, repaint}: AppProps) {
 	}, [stdout, screen, repaint]);
 	useEffect(() => void start(session, opening), [session, opening]);
 
-	const status = useStatus(assistant, hint || (pending ? '' : activity.summary(isStill)), screen.columns);
+	const doing = pending || question ? '' : activity.summary(isStill) || (session.hasTask ? 'Working' : '');
+	const status = useStatus(assistant, hint || doing, screen.columns);
+	// The live area is written again after every line and key, so a screen reader gets the status as a line of its own.
+	const news = isStill && (session.isBusy ? assistant.permissions.mode + hint : status);
+	// biome-ignore lint/correctness/useExhaustiveDependencies: a turn's other changes are not worth speaking
+	useEffect(() => void (news && transcript.print([status])), [news]);
 	const {live} = screen.budget;
 	const busyRows = [
 		...(pending ? [] : activity.rows(isStill, screen.columns)),
@@ -83,7 +88,9 @@ export function App({assistant, opening, repaint}: AppProps) {
 	const above = [...(shown.length > 0 ? ['', ...shown] : []), ''].slice(live > 3 ? 0 : 1);
 
 	return (
-		<SurroundingsContext value={{screen, above, status, room: Math.max(1, live - above.length - 1)}}>
+		<SurroundingsContext
+			value={{screen, above, status: isStill ? '' : status, room: Math.max(1, live - above.length - 1)}}
+		>
 			<Turn assistant={assistant} transcript={transcript} link={link} />
 			{question ? (
 				<Dialog key={question.id} {...question} />

@@ -1,9 +1,17 @@
+import path from 'node:path';
 import {format} from 'node:util';
 import {render} from 'ink';
 import type {Assistant} from '../assistant/assistant.ts';
+import {isWithin} from '../protocol/paths.ts';
 import {App} from './App.tsx';
 import {layoutEngineReady} from './layoutEngine.ts';
-import {banner, type Opening} from './start.ts';
+import type {Opening} from './start.ts';
+import {asRow, style} from './style.ts';
+
+function banner(project: string, home: string): string {
+	const place = isWithin(home, project) ? path.join('~', path.relative(home, project)) : project;
+	return `${style.strong.cyan('Inkling')}  ${asRow(place)}\n${style.faint('/ commands · @ files · ! shell · esc stops')}\n`;
+}
 
 export async function openChat(assistant: Assistant, opening: Opening): Promise<number> {
 	await layoutEngineReady;

@@ -14,6 +14,7 @@ export type SessionParts = Omit<CommandContext, 'signal' | 'composer'> & {
 };
 
 const longTurnMs = 10_000;
+const slowTaskMs = 300;
 
 /** Sends what the user enters to the right place: the model, a slash command or the shell. */
 export class Session {
@@ -21,6 +22,8 @@ export class Session {
 	readonly parts: SessionParts;
 	/** Prompts that will steer the running turn. */
 	queued: string[] = [];
+	/** The set-up was left unfinished, so the next prompt offers it again. */
+	needsModel = false;
 	#task?: AbortController;
 	#turnStarted = 0;
 
@@ -34,8 +37,12 @@ export class Session {
 		});
 	}
 
+	get hasTask(): boolean {
+		return this.#task !== undefined;
+	}
+
 	get isBusy(): boolean {
-		return this.parts.assistant.chat.busy || this.#task !== undefined;
+		return this.parts.assistant.chat.busy || this.hasTask;
 	}
 
 	interrupt = (): void => {
@@ -47,12 +54,14 @@ export class Session {
 	async run(task: (context: CommandContext) => unknown): Promise<void> {
 		const controller = new AbortController();
 		this.#task ??= controller;
+		const showingBusy = setTimeout(this.parts.redraw, slowTaskMs);
 		try {
 			await task({...this.parts, composer: this.composer, signal: controller.signal});
 		} catch (error) {
 			if (controller.signal.aborted) this.parts.transcript.say('Interrupted.');
 			else this.parts.transcript.say(messageOf(error), style.bad);
 		} finally {
+			clearTimeout(showingBusy);
 			if (this.#task === controller) this.#task = undefined;
 			this.parts.redraw();
 		}
@@ -77,10 +86,12 @@ export class Session {
 			await context.transcript.loadMarkdown();
 			isHandled = /^(!|\/[\w:-]+(\s|$))/.test(typed) && (await runCommand(text.trim(), context));
 			if (isHandled) return;
+			this.needsModel &&= !(await (await import('./commands/setUp.ts')).ensureModel(context));
+			if (this.needsModel) return;
 			const attachments = typed.includes('@') && (await import('../assistant/attachments.ts'));
 			prompt = {text, ...(attachments && (await attachments.attachmentsOf(assistant, typed, context.signal)))};
 		});
-		if (!prompt && !isHandled && !typed.startsWith('/')) this.#giveBack([text]);
+		if (!prompt && !isHandled && !typed.startsWith('/')) this.giveBack([text]);
 		if (prompt && !assistant.chat.busy) await send(prompt);
 		else if (prompt) {
 			assistant.chat.queue(prompt);
@@ -99,11 +110,11 @@ export class Session {
 		if (wantsUser && Date.now() - this.#turnStarted >= longTurnMs) this.parts.screen.ring();
 		if (event.type !== 'turn_end') return;
 		this.queued = [];
-		this.#giveBack(this.parts.assistant.chat.takeQueued().map(prompt => prompt.text));
+		this.giveBack(this.parts.assistant.chat.takeQueued().map(prompt => prompt.text));
 	}
 
 	/** Nothing that the user wrote is lost: what was not sent returns to the composer. */
-	#giveBack(texts: string[]): void {
+	giveBack(texts: string[]): void {
 		if (texts.length > 0) this.composer.set([...texts, this.composer.draft.fullText].filter(Boolean).join('\n'));
 	}
 }

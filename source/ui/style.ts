@@ -24,10 +24,14 @@ export const style = {
 
 export const widthOf = (text: string): number => narrowWidth(text) ?? stringWidth(text);
 
+// Chinese and Japanese have no spaces, and may break between any two characters.
+const unspaced = /[\u3000-\u30ff\u3400-\u9fff]/;
+
 /** Breaks styled text into rows. Unless `hard`, a word longer than a row is left to the terminal, so it copies whole. */
 export function wrap(text: string, columns: number, hard = false): string[] {
 	if (widthOf(text) <= columns) return [text];
-	return wrapAnsi(text, Math.max(1, columns), hard ? {hard, wordWrap: false, trim: false} : {}).split('\n');
+	const rows = wrapAnsi(text, Math.max(1, columns), hard ? {hard, wordWrap: false, trim: false} : {}).split('\n');
+	return hard ? rows : rows.flatMap(row => (unspaced.test(row) ? wrap(row, columns, true) : row));
 }
 
 /** Styled text cut to one row. */
@@ -40,15 +44,8 @@ export function asRow(text: string): string {
 	return printable(head(text, 500)).replace(/[\t\n]/g, ' ');
 }
 
-export function duration(milliseconds: number): string {
-	const seconds = Math.round(milliseconds / 1000);
-	return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
-}
-
-export function tokens(amount: number): string {
-	return amount < 1000 ? String(amount) : `${(amount / 1000).toFixed(amount < 100_000 ? 1 : 0)}k`;
-}
-
-export function dollars(amount: number): string {
-	return `$${amount.toFixed(amount < 0.1 ? 4 : 2)}`;
+export function pad(text: string, width: number, align?: string | null): string {
+	const spare = Math.max(0, width - widthOf(text));
+	const left = align === 'right' ? spare : align === 'center' ? spare >> 1 : 0;
+	return ' '.repeat(left) + text + ' '.repeat(spare - left);
 }

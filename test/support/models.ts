@@ -42,7 +42,7 @@ export async function modelAt(replies, {provider, routes, wire, env, ...override
 		const reply = await model.stream({system: 'Be brief.', messages, tools: [readTool], signal, ...more}, delta => {
 			streamed[delta.type] += delta.text;
 		});
-		const replay = reply.replay && {source: model.name, data: reply.replay};
+		const replay = reply.replay && {source: model.source, data: reply.replay};
 		// As it would be after being saved and resumed.
 		const message = JSON.parse(
 			JSON.stringify(answer(streamed.text, reply.calls, {reasoning: streamed.reasoning, replay})),

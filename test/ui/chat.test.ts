@@ -118,3 +118,35 @@ test('! output reaches the model, and history, the editor and the picker work af
 	await second.sees('Second answer.');
 	expect(JSON.stringify(folder.server.requests[1].body)).toMatch(/First answer.*an edited prompt/);
 });
+
+test('a line that is typed before the first frame is sent', async context => {
+	const folder = await setUp(['**Early** answer.']);
+	const terminal = openTerminal(context, folder);
+	terminal.type('in a hurry\r');
+	await terminal.sees('Early answer.');
+	expect(folder.server.lastMessage()).toBe('in a hurry');
+});
+
+test('@ attaches an image, and says so', async context => {
+	const folder = await setUp(['A picture.'], {'shot.png': 'pixels'});
+	const terminal = openTerminal(context, folder, {args: ['see @shot.png']});
+	await terminal.sees(/see @shot\.png\n {2}with 1 image.*A picture\./s);
+	expect(JSON.stringify(folder.server.lastMessage())).toContain(`data:image/png;base64,${btoa('pixels')}`);
+});
+
+test('Esc at an approval says that nothing ran', async context => {
+	const folder = await setUp([call('delete_file', {file: 'a.txt'})], {'a.txt': ''});
+	const terminal = openTerminal(context, folder, {args: ['remove it']});
+	await terminal.sees('Allow?');
+	terminal.type('\x1b');
+	await terminal.sees(/Interrupted before it ran\..*Interrupted\./s);
+	expect(folder.exists('a.txt')).toBe(true);
+});
+
+test('a slow command shows that it is at work', async context => {
+	const terminal = openTerminal(context, await setUp([() => new Promise(() => {})]));
+	await terminal.say('/doctor');
+	await terminal.sees('Working · ');
+	terminal.type('\x1b');
+	await terminal.sees(/›\n {2}scripted · edit$/);
+});

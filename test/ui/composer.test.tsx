@@ -1,8 +1,11 @@
+import {stripVTControlCharacters} from 'node:util';
 import {render} from 'ink-testing-library';
 import {expect, onTestFinished, test} from 'vitest';
 import {App} from '../../source/ui/App.tsx';
+import {tokens} from '../../source/ui/amounts.ts';
 import {Draft} from '../../source/ui/composer/draft.ts';
 import {layOut, verticalMove} from '../../source/ui/composer/layout.ts';
+import {listRows} from '../../source/ui/dialogs/list.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 
@@ -24,7 +27,7 @@ test.each([
 test('a long paste is one chip, even in pieces, and one key removes it', () => {
 	const draft = new Draft();
 	for (const text of ['$& 1\n2\n3\n4\n', '5']) draft.edit({name: 'paste', text});
-	expect([draft.buffer.text, draft.fullText]).toEqual(['[pasted #2, 5 lines]', '$& 1\n2\n3\n4\n5']);
+	expect([draft.buffer.text, draft.fullText]).toEqual(['[pasted #1, 5 lines]', '$& 1\n2\n3\n4\n5']);
 	draft.edit({name: 'backspace', text: ''});
 	expect(draft.fullText).toBe('');
 });
@@ -34,6 +37,15 @@ test('rows and the cursor go by the width of what is shown', () => {
 	expect(layOut(buffer, 9, 5)).toMatchObject({rows: ['e\u0301 漢字漢 ', '😀x'], x: 2, y: 1});
 	expect(verticalMove(buffer, 9, -1)).toBe(3);
 	expect(verticalMove(buffer, 9, 1)).toBeUndefined();
+});
+
+test('the details of a list line up after wide labels', () => {
+	const items = ['漢字', 'abc'].map(label => ({label, detail: 'x'}));
+	expect(listRows(items, 0, 2).map(row => stripVTControlCharacters(row))).toEqual(['❯ 漢字  x', '  abc   x']);
+});
+
+test('counts of tokens are short', () => {
+	expect([999, 4096, 200_000, 999_999, 1_048_576].map(tokens)).toEqual(['999', '4.1k', '200k', '1M', '1.05M']);
 });
 
 async function mount(replies, files) {

@@ -25,6 +25,7 @@ test.each([
 		'- one two three four five six seven eight nine\n  - [x] inner\n10. ten',
 		['• one two three four five six seven', '  eight nine', '  • [x] inner', '10. ten'],
 	],
+	[`- ${'漢'.repeat(25)}`, [`• ${'漢'.repeat(19)}`, `  ${'漢'.repeat(6)}`]],
 	['> quoted\n---', ['│ quoted', '────────────']],
 	['a_b_c, 2 * 3, List<T>, ~5 or ~6 &amp; \\*', ['a_b_c, 2 * 3, List<T>, ~5 or ~6 & *']],
 	[

@@ -68,7 +68,7 @@ test('escape sequences in answers, names, files and output are shown as text', a
 	];
 	const terminal = openTerminal(context, await setUp(replies), {args: ['--mode', 'full', 'go']});
 	await terminal.sees('Over.');
-	expect(terminal.text().match(/␛\]0;owned␇/g).length).toBeGreaterThanOrEqual(4);
+	await expect.poll(() => terminal.text().match(/␛\]0;owned␇/g).length).toBeGreaterThanOrEqual(4);
 	expect(terminal.written()).not.toMatch(/\x1b\]0|\x1b\[2J/);
 });
 
@@ -86,12 +86,15 @@ test('a running command shows its tail, Esc stops it, and the chat goes on', asy
 });
 
 test('with NO_COLOR nothing is styled, and markdown keeps the marks that styles replace', async context => {
-	const terminal = openTerminal(context, await setUp(['# Head\n`code`']), {args: ['go'], env: {NO_COLOR: '1'}});
-	await terminal.sees('# Head\n`code`');
+	const terminal = openTerminal(context, await setUp(['# Head\n`code` **bold** *slant*']), {
+		args: ['go'],
+		env: {NO_COLOR: '1'},
+	});
+	await terminal.sees('# Head\n`code` **bold** *slant*');
 	expect(terminal.written()).not.toMatch(/\x1b\[[\d;]+m/);
 });
 
-test('a screen reader gets each line once, and no clock', async context => {
+test('a screen reader gets each line once, the status only as news, and no clock', async context => {
 	const terminal = openTerminal(context, await setUp([slowly(answer)]), {
 		args: ['go'],
 		env: {INK_SCREEN_READER: 'true'},
@@ -99,4 +102,22 @@ test('a screen reader gets each line once, and no clock', async context => {
 	await terminal.sees('The end.');
 	expect(marksIn(terminal.written())).toEqual(marksIn(answer));
 	expect(terminal.written()).not.toMatch(/ing \ds/);
+	await terminal.sees(/The end\.\n\n {2}scripted · edit.*\n\n›$/);
+	const spoken = terminal.written().length;
+	terminal.type('abc');
+	await terminal.sees(/› abc$/);
+	expect(terminal.written().slice(spoken)).not.toContain('scripted');
+	terminal.type('\x1b[Z');
+	await terminal.sees('scripted · auto');
+	expect(terminal.written().match(/scripted/g).length).toBeLessThan(10);
+});
+
+test('wide text keeps the cursor and the columns in place', async context => {
+	const terminal = openTerminal(context, await setUp(['| 名前 | n |\n|---|---|\n| e\u0301 | 1 |\n| 漢字漢 | 2 |']));
+	await terminal.ready();
+	terminal.type('e\u0301é漢字');
+	await terminal.sees('漢字');
+	await expect.poll(() => terminal.emulator.buffer.active.cursorX).toBe(8);
+	terminal.type('\r');
+	await terminal.sees('名前    n\n──────  ─\ne\u0301       1\n漢字漢  2');
 });

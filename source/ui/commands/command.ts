@@ -3,7 +3,7 @@ import type {ComposerState} from '../composer/composerState.ts';
 import type {Dialogs} from '../dialogs/useDialogs.ts';
 import type {Screen} from '../output/screen.ts';
 import type {Transcript} from '../output/transcript.ts';
-import {asRow, style, widthOf, wrap} from '../style.ts';
+import {asRow, pad, style, widthOf, wrap} from '../style.ts';
 
 export type CommandContext = {
 	assistant: Assistant;
@@ -30,7 +30,7 @@ export function printPairs({transcript, screen}: CommandContext, pairs: Array<[s
 	transcript.print(
 		pairs.flatMap(([term, meaning]) =>
 			wrap(asRow(meaning), screen.columns - width - 3).map(
-				(row, index) => `${index === 0 ? style.accent(asRow(term).padEnd(width)) : ' '.repeat(width)}  ${row}`,
+				(row, index) => `${index === 0 ? style.accent(pad(asRow(term), width)) : ' '.repeat(width)}  ${row}`,
 			),
 		),
 	);

@@ -3,7 +3,7 @@ import {outcomeOf} from '../../protocol/describe.ts';
 import type {ChatEvent} from '../../protocol/events.ts';
 import {count} from '../../protocol/text.ts';
 import {saveFile} from '../../workspace/save.ts';
-import {tokens} from '../style.ts';
+import {tokens} from '../amounts.ts';
 import type {Command} from './command.ts';
 
 const mostListed = 200;

@@ -1,7 +1,7 @@
 import {count} from '../../protocol/text.ts';
 import {tokensOf} from '../../protocol/tokens.ts';
 import {modeMeanings, modes} from '../../settings/schema.ts';
-import {dollars, tokens} from '../style.ts';
+import {dollars, tokens} from '../amounts.ts';
 import {type Command, printPairs} from './command.ts';
 
 export const mode: Command = {

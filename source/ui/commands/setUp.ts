@@ -1,13 +1,19 @@
 import {type ModelChoice, saveModel, settingsFor, switchModel} from '../../assistant/chooseModel.ts';
 import {listModels} from '../../model/discovery/choose.ts';
-import {hasKey} from '../../model/endpoint.ts';
+import {hasKey, KeyError, NotConfigured} from '../../model/endpoint.ts';
+import {ModelError} from '../../model/failures.ts';
 import {defaultLocalModel} from '../../model/local/defaultModel.ts';
 import {messageOf} from '../../protocol/errors.ts';
 import {providers} from '../../settings/providers.ts';
 import {style} from '../style.ts';
 import type {CommandContext} from './command.ts';
 
-async function chooseId(ui: CommandContext, way: Omit<ModelChoice, 'model'>): Promise<ModelChoice | undefined> {
+type Way = Omit<ModelChoice, 'model'>;
+
+/** The remedies name variables and flags, and here the next question is the remedy. */
+const withoutRemedy = ({message}: Error) => message.replace(/;[^;]*$/, '.');
+
+async function chooseId(ui: CommandContext, way: Way): Promise<ModelChoice | undefined> {
 	const ids = await listModels(way.provider, settingsFor(ui.assistant, {...way, model: ''}), ui.signal);
 	const id =
 		ids.length > 0
@@ -21,6 +27,19 @@ async function chooseId(ui: CommandContext, way: Omit<ModelChoice, 'model'>): Pr
 	return id ? {...way, model: way.provider ? `${way.provider}/${id}` : id} : undefined;
 }
 
+async function chooseWithKey(ui: CommandContext, way: Way, title: string): Promise<ModelChoice | undefined> {
+	for (;;) {
+		const key = await ui.dialogs.askText(title, {secret: true});
+		if (key === undefined) return undefined;
+		try {
+			return await chooseId(ui, {...way, key: key || undefined});
+		} catch (error) {
+			if (!(error instanceof KeyError || (error instanceof ModelError && error.fault === 'key'))) throw error;
+			ui.transcript.say(withoutRemedy(error), style.bad);
+		}
+	}
+}
+
 async function choose(ui: CommandContext): Promise<ModelChoice | undefined> {
 	const {dialogs} = ui;
 	const {settings} = ui.assistant;
@@ -31,7 +50,7 @@ async function choose(ui: CommandContext): Promise<ModelChoice | undefined> {
 		{
 			id: 'local',
 			label: 'On this computer',
-			detail: `no key; downloads ${defaultLocalModel.downloadSize} for ${defaultLocalModel.name}`,
+			detail: `${defaultLocalModel.downloadSize} download, no key: ${defaultLocalModel.name}`,
 		},
 		...Object.entries(providers).map(([id, {title}]) => ({id, label: title, detail: state(id)})),
 		{id: 'address', label: 'Another server', detail: 'any OpenAI-compatible address'},
@@ -40,12 +59,14 @@ async function choose(ui: CommandContext): Promise<ModelChoice | undefined> {
 	if (way.id === 'present') return chooseId(ui, {baseUrl: settings.baseUrl});
 	if (way.id === 'address') {
 		const baseUrl = await dialogs.askText('Its base URL, such as http://localhost:8080/v1');
-		const key = baseUrl ? await dialogs.askText('Its key, if it needs one', {secret: true}) : undefined;
-		return key === undefined ? undefined : chooseId(ui, {baseUrl, key: key || undefined});
+		const title = settings.env.OPENAI_API_KEY ? 'Its key; enter sends OPENAI_API_KEY' : 'Its key, if it needs one';
+		return baseUrl ? chooseWithKey(ui, {baseUrl}, title) : undefined;
 	}
-	if (state(way.id) !== 'needs a key') return chooseId(ui, {provider: way.id});
-	const key = await dialogs.askText(`Your ${way.label} key`, {secret: true});
-	return key ? chooseId(ui, {provider: way.id, key}) : undefined;
+	const provider = providers[way.id];
+	// The variable would win over any key typed here.
+	if (provider?.local || settings.env[provider?.keyVariable ?? '']?.trim()) return chooseId(ui, {provider: way.id});
+	const title = `Your ${way.label} key${hasKey(way.id, settings) ? '; enter keeps the saved one' : ''}`;
+	return chooseWithKey(ui, {provider: way.id}, title);
 }
 
 /** The model works either way, so a failure here is no reason to choose again. */
@@ -58,23 +79,42 @@ function save({assistant}: CommandContext, choice: ModelChoice): string {
 }
 
 /** Provider, key and model, asked again after each failure until they work or the user gives up. */
-export async function setUpModel(ui: CommandContext, isFirstRun: boolean): Promise<void> {
-	const {assistant, transcript, dialogs, signal} = ui;
+async function chooseAndSwitch(ui: CommandContext): Promise<ModelChoice | undefined> {
 	for (;;) {
 		try {
 			const choice = await choose(ui);
-			if (!choice)
-				return transcript.say(
-					isFirstRun ? 'No model is set up yet; /model starts again.' : 'The model stays as it is.',
-				);
-			await switchModel(assistant, choice, signal);
-			const keeps =
-				isFirstRun ||
-				(await dialogs.pick('Use it from now on?', [{label: 'Yes'}, {label: 'Only until I quit'}]))?.label === 'Yes';
-			return transcript.say(`Using ${assistant.chat.model.name}.${keeps ? ` ${save(ui, choice)}` : ''}`);
+			if (choice) await switchModel(ui.assistant, choice, ui.signal);
+			return choice;
 		} catch (error) {
-			signal.throwIfAborted();
-			transcript.say(messageOf(error), style.bad);
+			ui.signal.throwIfAborted();
+			ui.transcript.say(messageOf(error), style.bad);
 		}
 	}
+}
+
+function sayChosen(ui: CommandContext, toSave: ModelChoice | undefined): void {
+	ui.transcript.say(`Using ${ui.assistant.chat.model.name}.${toSave ? ` ${save(ui, toSave)}` : ''}`);
+}
+
+export async function changeModel(ui: CommandContext): Promise<void> {
+	const choice = await chooseAndSwitch(ui);
+	if (!choice) return ui.transcript.say('The model stays as it is.');
+	const answer = await ui.dialogs.pick('Use it from now on?', [{label: 'Yes'}, {label: 'Only until I quit'}]);
+	sayChosen(ui, answer?.label === 'Yes' ? choice : undefined);
+}
+
+/** Returns whether there is a model now. */
+export async function setUpFirstModel(ui: CommandContext, why: NotConfigured): Promise<boolean> {
+	ui.transcript.say(withoutRemedy(why));
+	const choice = await chooseAndSwitch(ui);
+	if (choice) sayChosen(ui, choice);
+	else ui.transcript.say('A prompt, or /model, starts the set-up again.');
+	return choice !== undefined;
+}
+
+/** Looks again first, since a server may have been started meanwhile. */
+export async function ensureModel(ui: CommandContext): Promise<boolean> {
+	const failure: unknown = await ui.assistant.chat.model.facts(ui.signal).catch(error => error);
+	ui.signal.throwIfAborted();
+	return !(failure instanceof NotConfigured) || setUpFirstModel(ui, failure);
 }

@@ -46,6 +46,7 @@ const longestInlinePaste = 300;
 export class Draft {
 	buffer = bufferOf('');
 	readonly #pastes = new Map<string, string>();
+	#lastPaste?: {chip: string; breaks: number};
 	#killed = '';
 	#lastStroke = '';
 
@@ -85,20 +86,23 @@ export class Draft {
 	}
 
 	#paste(text: string): void {
-		const start = before(this.buffer);
+		const last = this.#lastStroke === 'paste' ? this.#lastPaste : undefined;
 		// One paste may arrive in pieces.
-		const earlier =
-			this.#lastStroke === 'paste' ? this.#pastes.get(this.buffer.text.slice(start, this.buffer.cursor)) : undefined;
-		if (earlier !== undefined) {
-			this.#pastes.set(this.buffer.text.slice(start, this.buffer.cursor), '');
-			this.buffer = splice(this.buffer, start, this.#chipFor(earlier + text));
+		if (last && this.buffer.text.endsWith(last.chip, this.buffer.cursor)) {
+			const whole = this.#pastes.get(last.chip) + text;
+			this.#pastes.delete(last.chip);
+			const chip = this.#chipFor(whole, text, last.breaks);
+			this.buffer = splice(this.buffer, this.buffer.cursor - last.chip.length, chip);
 		} else this.insert(text.length > longestInlinePaste || text.split('\n', 5).length > 3 ? this.#chipFor(text) : text);
 	}
 
-	#chipFor(text: string): string {
-		const lines = text.trimEnd().split('\n').length;
-		const chip = `[pasted #${this.#pastes.size + 1}, ${lines > 1 ? `${lines} lines` : `${text.length} characters`}]`;
-		this.#pastes.set(chip, text);
+	/** Only the `latest` piece is read, so that many pieces take linear time. */
+	#chipFor(whole: string, latest = whole, earlierBreaks = 0): string {
+		const breaks = earlierBreaks + latest.split('\n').length - 1;
+		const lines = latest.endsWith('\n') ? breaks : breaks + 1;
+		const chip = `[pasted #${this.#pastes.size + 1}, ${lines > 1 ? `${lines} lines` : `${whole.length} characters`}]`;
+		this.#pastes.set(chip, whole);
+		this.#lastPaste = {chip, breaks};
 		return chip;
 	}
 }

@@ -28,9 +28,10 @@ export function Dialog({title, items, secret, settle}: Question) {
 	useKeys(stroke => {
 		if (stroke.name === 'escape' || stroke.name === 'ctrl+c') return settle();
 		if (stroke.name === 'enter' && !items) return settle(state.draft.fullText.trim());
-		const match = matches()[state.chosen];
+		const found = matches();
+		const match = found[state.chosen];
 		if (stroke.name === 'enter') return match && settle(match.index);
-		const moved = moveChoice(stroke.name, state.chosen, matches().length);
+		const moved = moveChoice(stroke.name, state.chosen, found.length);
 		state.chosen = moved ?? 0;
 		if (moved === undefined) state.draft.edit(stroke);
 		redraw();
@@ -46,8 +47,10 @@ export function Dialog({title, items, secret, settle}: Question) {
 	const hint = text
 		? ''
 		: style.faint(items ? 'type to narrow · enter chooses · esc cancels' : 'enter accepts · esc cancels');
-	const list = listRows(matches(), state.chosen, Math.max(1, Math.min(mostRows, room - 2)));
-	const rows = [style.strong(asRow(title)), `${style.notable('?')} ${input.rows[0]}${hint}`, ...list];
+	const found = matches();
+	const list = listRows(found, state.chosen, Math.max(1, Math.min(mostRows, room - 2)));
+	const place = found.length > list.length ? style.faint(`  ${state.chosen + 1}/${found.length}`) : '';
+	const rows = [style.strong(asRow(title)) + place, `${style.notable('?')} ${input.rows[0]}${hint}`, ...list];
 	return (
 		<Panel
 			rows={items && list.length === 0 ? [...rows, style.faint('  Nothing matches.')] : rows}

@@ -1,4 +1,4 @@
-import {asRow, style} from '../style.ts';
+import {asRow, pad, style, widthOf} from '../style.ts';
 
 export type Item = {label: string; detail?: string};
 
@@ -6,9 +6,9 @@ export type Item = {label: string; detail?: string};
 export function listRows(items: Item[], chosen: number, height: number): string[] {
 	const top = Math.max(0, Math.min(chosen - (height >> 1), items.length - height));
 	const shown = items.slice(top, top + height);
-	const width = Math.min(24, Math.max(...shown.map(item => item.label.length)));
+	const width = Math.min(24, Math.max(...shown.map(({label, detail}) => (detail ? widthOf(asRow(label)) : 0))));
 	return shown.map(({label, detail}, index) => {
-		const text = asRow(detail ? label.padEnd(width) : label);
+		const text = detail ? pad(asRow(label), width) : asRow(label);
 		return (
 			(top + index === chosen ? style.accent(`❯ ${text}`) : `  ${text}`) +
 			(detail ? style.faint(`  ${asRow(detail)}`) : '')

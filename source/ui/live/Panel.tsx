@@ -19,7 +19,9 @@ export type Cursor = {x: number; y: number};
 /** The live area. Its rows never wrap, so its height is known and it cannot outgrow the window. */
 export function Panel({rows, cursor}: {rows: string[]; cursor: Cursor}) {
 	const {screen, above, status, room} = useSurroundings();
-	const all = [...above, ...rows.slice(0, room), status].map(row => cutToRow(row, screen.columns - 1));
+	const all = [...above, ...rows.slice(0, room), ...(status ? [status] : [])].map(row =>
+		cutToRow(row, screen.columns - 1),
+	);
 	const y = above.length + Math.min(cursor.y, room - 1);
 	screen.aboveCursor = all.slice(0, y);
 	useCursor().setCursorPosition({x: Math.min(cursor.x, screen.columns - 1), y});

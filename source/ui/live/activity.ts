@@ -1,10 +1,12 @@
 import type {ChatEvent} from '../../protocol/events.ts';
 import {tail} from '../../protocol/text.ts';
-import {asRow, duration, style} from '../style.ts';
+import {duration} from '../amounts.ts';
+import {asRow, cutToRow, style, wrap} from '../style.ts';
 
 type Running = {title: string; started: number; output: string};
 
 const outputRows = 4;
+const retryRows = 3;
 const keptOutput = 2000;
 
 /** A terminal program redraws a line with a carriage return, so only the last version is worth showing. */
@@ -83,7 +85,7 @@ export class Activity {
 			const elapsed = isStill ? '' : style.faint(`  ${duration(now - started)}`);
 			const recent = isStill ? [] : lastLines(output, Math.ceil(outputRows / this.#calls.size));
 			return [
-				`${style.accent('●')} ${asRow(title).slice(0, Math.max(10, columns - 12))}${elapsed}`,
+				`${style.accent('●')} ${cutToRow(asRow(title), Math.max(10, columns - 12))}${elapsed}`,
 				...recent.map(line => style.faint(`  ${asRow(line)}`)),
 			];
 		});
@@ -91,11 +93,9 @@ export class Activity {
 			rows.push(style.faint(asRow(tail(lastLines(this.#reasoning, 1).join(''), columns - 2))));
 		if (this.#retry) {
 			const left = this.#retry.at - now;
-			rows.push(
-				style.notable(
-					`${left > 0 ? `Trying again in ${Math.ceil(left / 1000)}s` : 'Trying again'}: ${asRow(this.#retry.reason)}`,
-				),
-			);
+			const when = left > 0 ? ` in ${Math.ceil(left / 1000)}s` : '';
+			const said = wrap(`Trying again${when}: ${asRow(this.#retry.reason)}`, columns - 1);
+			rows.push(...said.slice(0, retryRows).map(row => style.notable(row)));
 		}
 		if (this.#progress) {
 			const share = this.#progress.done / this.#progress.total;

@@ -1,6 +1,7 @@
 import {useEffect, useState} from 'react';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {asRow, dollars, style, tokens, widthOf} from '../style.ts';
+import {dollars, tokens} from '../amounts.ts';
+import {asRow, style, widthOf} from '../style.ts';
 
 const probeDelayMs = 300;
 

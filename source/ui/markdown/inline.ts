@@ -7,9 +7,9 @@ const hasMarkup = /[*_`[<~\\&@]|:\/\/|www\./;
 function renderToken(token: MarkedToken): string {
 	switch (token.type) {
 		case 'strong':
-			return style.strong(renderTokens(token.tokens));
+			return hasColour() ? style.strong(renderTokens(token.tokens)) : token.raw;
 		case 'em':
-			return style.slanted(renderTokens(token.tokens));
+			return hasColour() ? style.slanted(renderTokens(token.tokens)) : token.raw;
 		case 'del':
 			return hasColour() && token.raw.startsWith('~~') ? style.struck(renderTokens(token.tokens)) : token.raw;
 		case 'codespan':

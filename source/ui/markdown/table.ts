@@ -1,4 +1,4 @@
-import {style, widthOf, wrap} from '../style.ts';
+import {pad, style, widthOf, wrap} from '../style.ts';
 import {lexBlocks} from './blocks.ts';
 import {renderInline} from './inline.ts';
 
@@ -11,12 +11,6 @@ function fitWidths(widths: number[], columns: number): number[] | undefined {
 	let cap = Math.min(columns, Math.max(...widths));
 	while (total(cap) > columns) if (--cap < narrowestColumn) return undefined;
 	return widths.map(width => Math.min(width, cap));
-}
-
-function pad(text: string, width: number, align: string | null | undefined): string {
-	const spare = Math.max(0, width - widthOf(text));
-	const left = align === 'right' ? spare : align === 'center' ? spare >> 1 : 0;
-	return ' '.repeat(left) + text + ' '.repeat(spare - left);
 }
 
 export function isTableStart(header: string, rule: string): boolean {

@@ -70,9 +70,12 @@ export class Transcript {
 
 	show(event: ChatEvent): void {
 		switch (event.type) {
-			case 'user':
-				if (!event.message.automatic) this.showPrompt(event.message.typed ?? event.message.text);
+			case 'user': {
+				const {automatic, typed, text, images} = event.message;
+				if (!automatic) this.showPrompt(typed ?? text);
+				if (!automatic && images?.length) this.#screen.print([style.faint(`  with ${count(images.length, 'image')}`)]);
 				break;
+			}
 			case 'restart':
 			case 'request':
 				if (this.#endAnswer()) this.say('The answer starts over.');
