@@ -1,13 +1,13 @@
 import {setTimeout as sleep} from 'node:timers/promises';
-import {stripVTControlCharacters} from 'node:util';
 import {messageOf} from '../source/protocol/errors.ts';
-import {clip} from '../source/protocol/text.ts';
-import {roomForNotes, streamProgram} from '../source/toolkit/program.ts';
+import {roomForOutput, streamProgram} from '../source/toolkit/program.ts';
 import {shellProgram} from '../source/toolkit/shell.ts';
 import type {ToolContext, ToolOutput} from '../source/toolkit/tool.ts';
-import {OutputBuffer, type ProcessEnd} from '../source/workspace/process.ts';
+import {OutputBuffer} from '../source/workspace/outputBuffer.ts';
+import {copyLimit} from '../source/workspace/outputCopies.ts';
+import type {ProcessEnd} from '../source/workspace/process.ts';
 import type {Workspace} from '../source/workspace/workspace.ts';
-import {cutNote, endNotes, withNotes} from './commandResult.ts';
+import {endNotes, withNotes} from './commandResult.ts';
 
 const runningLimit = 16;
 const pollMs = 100;
@@ -33,25 +33,22 @@ export async function endBackgroundCommands(workspace: Workspace): Promise<void>
 export class BackgroundCommand {
 	readonly id: number;
 	end?: ProcessEnd;
+	readonly #command: string;
 	readonly #confined: boolean;
 	readonly #stopper = new AbortController();
 	readonly #finished: Promise<void>;
-	#unread: OutputBuffer;
-	#hasNews = false;
+	#unread = new OutputBuffer(copyLimit);
 
-	constructor(command: string, {workspace, sandbox, limit}: ToolContext, timeoutSeconds?: number) {
+	constructor(command: string, {workspace, sandbox}: ToolContext, timeoutSeconds?: number) {
 		const commands = backgroundCommands(workspace);
 		if (commands.filter(each => !each.end).length >= runningLimit)
 			throw new Error(`${runningLimit} background commands are running. Stop one with check_command first.`);
 		const program = shellProgram(command, workspace);
 		this.id = commands.push(this);
 		this.#confined = sandbox !== undefined;
-		this.#unread = new OutputBuffer(limit - roomForNotes(limit));
+		this.#command = command;
 		const unwatch = workspace.checkpoints.watchBackground();
-		const add = (text: string) => {
-			this.#unread.add(text);
-			this.#hasNews ||= text !== '';
-		};
+		const add = (text: string) => this.#unread.add(text);
 		const context = {workspace, sandbox, signal: this.#stopper.signal};
 		this.#finished = streamProgram(program, {timeoutSeconds, background: true}, context, add)
 			.catch(error => {
@@ -72,24 +69,18 @@ export class BackgroundCommand {
 	/** Returns soon after there is new output, or the command ends, and at the latest after `ms`. */
 	async waitForNews(ms: number, signal: AbortSignal): Promise<void> {
 		const deadline = Date.now() + ms;
-		while (!this.end && !this.#hasNews && !signal.aborted && Date.now() < deadline) await sleep(pollMs);
+		while (!this.end && this.#unread.length === 0 && !signal.aborted && Date.now() < deadline) await sleep(pollMs);
 		// The rest of a burst, or the exit after it, saves the model another call.
 		if (!this.end && !signal.aborted) await Promise.race([this.#finished, sleep(3 * pollMs)]);
 	}
 
 	/** Its state, and the output since the last report. */
-	report(limit: number): ToolOutput {
-		const room = limit - roomForNotes(limit);
-		const {isCut} = this.#unread;
-		const output = clip(stripVTControlCharacters(String(this.#unread)), room);
-		this.#unread = new OutputBuffer(room);
-		this.#hasNews = false;
+	report({workspace, limit}: ToolContext): ToolOutput {
+		const output = workspace.outputs.present(this.#unread, roomForOutput(limit));
+		this.#unread = new OutputBuffer(copyLimit);
 		const {end, id} = this;
-		if (!end)
-			return withNotes(output, [isCut && cutNote, `Running in the background, id ${id}. Use check_command.`], {
-				waiting: true,
-			});
+		if (!end) return withNotes(output, [`Running in the background, id ${id}. Use check_command.`], {waiting: true});
 		const failed = end.exitCode !== 0 && !this.#stopper.signal.aborted;
-		return withNotes(output, [isCut && cutNote, ...endNotes({...end, output, isCut}, this.#confined)], {failed});
+		return withNotes(output, endNotes(this.#command, {...end, output}, this.#confined), {failed});
 	}
 }

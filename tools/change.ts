@@ -1,19 +1,26 @@
 import {statSync} from 'node:fs';
 import * as z from 'zod/mini';
-import {createNamedTool, type ToolDefinition, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
+import {
+	createNamedTool,
+	type ToolContext,
+	type ToolDefinition,
+	type ToolOutput,
+	toolOutput,
+} from '../source/toolkit/tool.ts';
 import {diffDisplay} from '../source/workspace/diff.ts';
 import {assertNoPlaceholder} from '../source/workspace/edit/placeholder.ts';
 import {newSyntaxError} from '../source/workspace/edit/syntax.ts';
 import {encodingOf} from '../source/workspace/encoding.ts';
 import {type Location, labelOf} from '../source/workspace/location.ts';
-import {splitLines} from '../source/workspace/rewrite.ts';
+import {linesOf} from '../source/workspace/rewrite.ts';
 import {saveFile} from '../source/workspace/save.ts';
 import {parseTextFile, readTextFile, type TextFile} from '../source/workspace/textFile.ts';
 import type {Workspace} from '../source/workspace/workspace.ts';
 
 export const filePath = z.string().check(z.refine(file => file.trim() !== '', 'the path is empty'));
 
-type Target = {location: Location; before: TextFile | undefined; workspace: Workspace};
+/** `isOffLimits`: reading it needs permission, so no message may quote it. */
+type Target = {location: Location; before: TextFile | undefined; workspace: Workspace; isOffLimits: boolean};
 
 type ChangeToolOptions<Args> = {
 	name: string;
@@ -26,10 +33,6 @@ type ChangeToolOptions<Args> = {
 	plan(args: Args, target: Target): Buffer;
 };
 
-export function linesOf(file: TextFile | undefined): string[] {
-	return file ? splitLines(file.encoding.decode(file.units), file.lineBreak) : [];
-}
-
 /** A tool that changes one file. The preview and the change come from one plan, so they cannot differ. */
 export function createChangeTool<Args extends {file: string}>({
 	verb,
@@ -37,13 +40,18 @@ export function createChangeTool<Args extends {file: string}>({
 	plan,
 	...spec
 }: ChangeToolOptions<Args>): ToolDefinition<Args, ToolOutput> {
-	function prepare(args: Args, workspace: Workspace) {
+	function prepare(args: Args, {workspace, isOffLimits}: ToolContext) {
 		if (args.file.endsWith('/'))
 			throw new Error(`${args.file} names a folder. Folders are made along with the files in them.`);
 		const location = workspace.locate(args.file);
 		const before = readTextFile(location);
 		if (before && !(statSync(location.real).mode & 0o222)) throw new Error(`${location.label} is read-only.`);
-		const bytes = plan(args, {location, before, workspace});
+		const bytes = plan(args, {
+			location,
+			before,
+			workspace,
+			isOffLimits: [location.named, location.real].some(file => isOffLimits?.(file)),
+		});
 		const after = encodingOf(bytes) && parseTextFile(bytes, location.label);
 		const [oldLines, newLines] = [linesOf(before), linesOf(after)];
 		const [oldText, newText] = [oldLines.join(''), newLines.join('')];
@@ -57,9 +65,10 @@ export function createChangeTool<Args extends {file: string}>({
 		...spec,
 		effects: ({file}) => [{kind: 'write', path: file}],
 		title: ({file}, workspace) => `${verb} ${workspace.locate(file).label}`,
-		preview: (args, {workspace}) => prepare(args, workspace).display,
-		async execute(args, {workspace}) {
-			const {location, before, bytes, display, oldText, newText} = prepare(args, workspace);
+		preview: (args, context) => prepare(args, context).display,
+		async execute(args, context) {
+			const {workspace} = context;
+			const {location, before, bytes, display, oldText, newText} = prepare(args, context);
 			if (before?.bytes.equals(bytes)) {
 				return toolOutput({
 					text: `${location.label} already reads that way.`,

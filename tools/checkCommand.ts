@@ -9,7 +9,8 @@ export const checkCommand = createNamedTool({
 	parameters: z.object({id: z.coerce.number(), stop: z.optional(z.boolean())}),
 	readOnly: true,
 	title: ({id, stop}) => `${stop ? 'Stop' : 'Check'} background command ${id}`,
-	async execute({id, stop}, {workspace, signal, limit}) {
+	async execute({id, stop}, context) {
+		const {workspace, signal} = context;
 		const commands = (await import('./background.ts')).backgroundCommands(workspace);
 		const command = commands[id - 1];
 		if (!command) {
@@ -18,6 +19,6 @@ export const checkCommand = createNamedTool({
 		}
 		await (stop ? command.stop() : command.waitForNews(waitMs, signal));
 		signal.throwIfAborted();
-		return command.report(limit);
+		return command.report(context);
 	},
 });

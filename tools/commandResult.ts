@@ -2,7 +2,9 @@ import type {ProgramResult} from '../source/toolkit/program.ts';
 import {type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 
 const sandboxSigns =
-	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
+	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\.env\b|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
+
+const failsSilently = /\b(curl|wget|nc|git stash)\b/;
 
 /** The output, then each note in brackets on a line of its own. */
 export function withNotes(output: string, notes: Array<string | false>, details: Partial<ToolOutput>): ToolOutput {
@@ -14,10 +16,12 @@ export function withNotes(output: string, notes: Array<string | false>, details:
 	});
 }
 
-export const cutNote = 'Output was cut. For the rest, filter it with grep, or send it to a file and read that.';
+export const isolationNote =
+	'It is in a sandbox, so no other command or browser can reach its ports. Start and test a server in one command, or set unsandboxed on both.';
 
 /** How a command ended, and what the model can do about it. */
 export function endNotes(
+	command: string,
 	{exitCode, timedOut, leftovers, output}: ProgramResult,
 	confined: boolean,
 ): Array<string | false> {
@@ -28,7 +32,7 @@ export function endNotes(
 		leftovers && 'It left processes running, which were ended. To keep one, set background and leave out the &.',
 		confined &&
 			exitCode !== 0 &&
-			sandboxSigns.test(output) &&
+			(output.trim() ? sandboxSigns.test(output) : failsSilently.test(command)) &&
 			'It ran in a sandbox: no network, no secrets, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
 		exitCode === null ? stopped : `Exit code ${exitCode}`,
 	];

@@ -6,8 +6,9 @@ import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
 import {diffDisplay} from '../source/workspace/diff.ts';
 import {encodingOf} from '../source/workspace/encoding.ts';
 import {type Location, labelOf} from '../source/workspace/location.ts';
+import {linesOf} from '../source/workspace/rewrite.ts';
 import {parseTextFile} from '../source/workspace/textFile.ts';
-import {filePath, linesOf} from './change.ts';
+import {filePath} from './change.ts';
 
 const shownSizeLimit = 2 ** 20;
 

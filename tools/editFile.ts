@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import {nearestLines} from '../source/workspace/edit/nearest.ts';
 import {replaceText} from '../source/workspace/edit/replaceText.ts';
 import {withUnits} from '../source/workspace/textFile.ts';
 import {createChangeTool, filePath} from './change.ts';
@@ -9,10 +10,13 @@ export const editFile = createChangeTool({
 	verb: 'Edit',
 	parameters: z.object({file: filePath, old_text: z.string(), new_text: z.string(), all: z.optional(z.boolean())}),
 	whole: false,
-	plan({old_text: oldText, new_text: newText, all = false}, {location, before, workspace}) {
+	plan({old_text: oldText, new_text: newText, all = false}, {location, before, workspace, isOffLimits}) {
 		if (!before) throw new Error(`${location.label} does not exist. Make it with create_file.`);
 		workspace.sightings.assertCurrent(location);
-		if (oldText) return replaceText(before, oldText, newText, all);
+		// Masked before the lines are shortened, which could cut a secret in two.
+		const advise = (lines: string[], quoted: string[]) =>
+			isOffLimits ? 'Read the file first.' : nearestLines(workspace.secrets.mask(lines.join('\n')).split('\n'), quoted);
+		if (oldText) return replaceText(before, oldText, newText, all, advise);
 		if (before.units)
 			throw new Error(
 				'old_text is empty. To add text, quote a line next to its place, and repeat that line in new_text.',

@@ -54,7 +54,7 @@ export const readFile = createNamedTool({
 		const page = await readPage(location, {size: stats.size, first, lines, characters, signal});
 		const isWhole = first === 1 && page.reachesEnd;
 		return toolOutput({
-			text: page.text + footerOf(page),
+			text: (page.cutLine ? workspace.secrets.maskCut(page.text) : page.text) + footerOf(page),
 			display: {
 				kind: 'summary',
 				text: isWhole ? count(page.last, 'line') : `lines ${first}-${Math.max(first, page.last)}`,

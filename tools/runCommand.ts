@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import {oneLine} from '../source/protocol/text.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
-import {cutNote, endNotes, withNotes} from './commandResult.ts';
+import {endNotes, isolationNote, withNotes} from './commandResult.ts';
 
 const defaultSeconds = 120;
 const longestSeconds = 3600;
@@ -34,12 +34,14 @@ export const runCommand = createNamedTool({
 			await started.waitForNews(startUpMs, context.signal);
 			if (context.signal.aborted) await started.stop();
 			const ran = {command, exitCode: started.end?.exitCode ?? null};
-			return toolOutput({...started.report(context.limit), waiting: undefined, ran});
+			const report = started.report(context);
+			const text = context.sandbox && !started.end ? `${report.text}\n[${isolationNote}]` : report.text;
+			return toolOutput({...report, text, waiting: undefined, ran});
 		}
 		const {runShell} = await import('../source/toolkit/shell.ts');
 		const result = await runShell(command, context, timeout > 0 ? Math.min(timeout, longestSeconds) : defaultSeconds);
-		const {output, isCut, exitCode} = result;
-		return withNotes(output, [isCut && cutNote, ...endNotes(result, context.sandbox !== undefined)], {
+		const {output, exitCode} = result;
+		return withNotes(output, endNotes(command, result, context.sandbox !== undefined), {
 			failed: exitCode !== 0,
 			ran: {command, exitCode},
 		});

@@ -18,6 +18,8 @@ const matchFlags = [
 	'--max-columns-preview',
 ];
 
+const beforeCut = /^.*(?= \[\.\.\. [^[]*\]$)/s;
+
 /** ripgrep's own `--glob` would bring ignored files back, so it narrows by name only, and the rest is done here. */
 function narrowing(glob: string | undefined): string[] {
 	const name = /(?:^|\/)(\*\.[\w.]+)$/.exec(glob ?? '')?.[1];
@@ -53,7 +55,8 @@ export const search = createNamedTool({
 					withheld = true;
 					return true;
 				}
-				const rest = pattern ? `:${record.slice(cut + 1).replace(/\r$/, '')}` : '';
+				const line = record.slice(cut + 1).replace(/\r$/, '');
+				const rest = pattern ? `:${line.replace(beforeCut, start => workspace.secrets.maskCut(start))}` : '';
 				room -= name.length + rest.length + 1;
 				return room >= 0 && found.length < mostResults && found.push({name, rest}) > 0;
 			},

@@ -2,9 +2,10 @@ import {existsSync, readdirSync} from 'node:fs';
 import path from 'node:path';
 import {isRecord} from '../protocol/json.ts';
 import {isWithin} from '../protocol/paths.ts';
+import {projectFolders} from '../workspace/repository.ts';
 import type {Finder, Host} from './extension.ts';
 import type {Instructions} from './markdown/instructions.ts';
-import {foldersCalled, type Origin, projectFolders} from './origins.ts';
+import {foldersCalled, type Origin} from './origins.ts';
 
 /** Of each list, the first file that says anything is used. */
 const alternatives = [['AGENTS.override.md', 'AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'], ['CLAUDE.local.md']];

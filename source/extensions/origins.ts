@@ -2,22 +2,11 @@ import {existsSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf} from '../protocol/errors.ts';
 import {isWithin, withSlashes} from '../protocol/paths.ts';
-import {hasGit} from '../workspace/placeholder.ts';
+import {projectFolders} from '../workspace/repository.ts';
 import type {Host} from './extension.ts';
 
 /** A file or folder of set-up. A project's has a `boundary`, which nothing that it pulls in may leave. */
 export type Origin = {path: string; boundary?: string};
-
-/** From the repository's root down to the project. A repository that holds the home folder does not count. */
-export function projectFolders({project, home}: {project: string; home: string}): [root: string, ...rest: string[]] {
-	const below: string[] = [];
-	for (let folder = project; !isWithin(folder, home); folder = path.dirname(folder)) {
-		if (hasGit(folder)) return [folder, ...below];
-		if (path.dirname(folder) === folder) break;
-		below.unshift(folder);
-	}
-	return [project];
-}
 
 /** The folders called `name` in Inkling's own places and in those of `others`, such as `.claude`. The last wins. */
 export function foldersCalled(name: string, others: string[], {permissions: {places}, settings}: Host): Origin[] {

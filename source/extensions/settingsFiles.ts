@@ -3,8 +3,9 @@ import path from 'node:path';
 import {isWithin} from '../protocol/paths.ts';
 import {userSettingsPath} from '../settings/settings.ts';
 import {realLocation} from '../workspace/location.ts';
+import {projectFolders} from '../workspace/repository.ts';
 import type {Host} from './extension.ts';
-import {type Origin, projectFolders} from './origins.ts';
+import type {Origin} from './origins.ts';
 
 export type SettingsOrigin = Origin & {isInklings: boolean};
 

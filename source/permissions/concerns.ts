@@ -1,8 +1,10 @@
+import {existsSync, realpathSync} from 'node:fs';
 import path from 'node:path';
 import {foldName, isWithin, withSlashes} from '../protocol/paths.ts';
+import {isSecretName} from '../workspace/secretNames.ts';
 
-/** Real paths. `own` are Inkling's settings, data and cache folders. */
-export type Places = {project: string; home: string; own: string[]};
+/** Real paths. `own` are Inkling's settings, data and cache folders, and `outputs` holds commands' long output. */
+export type Places = {project: string; home: string; own: string[]; outputs?: string};
 
 /** Why a path needs the user's word in every mode below `full`. */
 export type Concern = 'outside' | 'secret' | 'protected';
@@ -23,13 +25,6 @@ export const credentialPaths = [
 	...['.netrc', '.npmrc', '.pypirc', '.pgpass', '.git-credentials', '.claude/.credentials.json', '.codex/auth.json'],
 ];
 
-const secretName = /^\.env($|\.)|\.env$|^id_(rsa|dsa|ecdsa|ed25519)(_\w+)?$|\.(pem|key|p12|pfx|ppk)$/;
-const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
-
-export function isSecretName(name: string): boolean {
-	return secretName.test(foldName(name)) && !sampleName.test(name);
-}
-
 const comparable = (file: string) => foldName(file) + path.sep;
 
 function under(folders: string[], file: string): boolean {
@@ -37,19 +32,35 @@ function under(folders: string[], file: string): boolean {
 	return folders.some(folder => name.startsWith(comparable(folder)));
 }
 
+type Guarded = {hidden: string[]; startUp: string[]};
+
 // Kept, since a recursive search asks about every file.
-const privatePaths = new WeakMap<Places, string[]>();
+const guardedPaths = new WeakMap<Places, Guarded>();
+
+/** By name, and by where each leads: start-up files are often links into a repository of them. */
+function guardedIn(places: Places): Guarded {
+	const inHome = (names: string[]) =>
+		names.flatMap(name => {
+			const file = path.join(places.home, name);
+			return existsSync(file) ? [file, realpathSync.native(file)] : file;
+		});
+	const guarded = guardedPaths.get(places) ?? {
+		hidden: [...inHome(credentialPaths), ...places.own],
+		startUp: inHome(startUpFiles),
+	};
+	guardedPaths.set(places, guarded);
+	return guarded;
+}
 
 export function concernsOf(file: string, access: 'read' | 'write', places: Places): Concern[] {
-	const {project, home, own} = places;
+	const {project, outputs} = places;
+	if (access === 'read' && outputs && isWithin(outputs, file)) return [];
 	const inside = isWithin(project, file);
 	const concerns: Concern[] = inside ? [] : ['outside'];
-	const inHome = (names: string[]) => names.map(name => path.join(home, name));
-	const hidden = privatePaths.get(places) ?? [...inHome(credentialPaths), ...own];
-	privatePaths.set(places, hidden);
+	const {hidden, startUp} = guardedIn(places);
 	const isPrivate = under(hidden, file);
 	if (access === 'read') return isPrivate || isSecretName(path.basename(file)) ? [...concerns, 'secret'] : concerns;
 	const parts = withSlashes(inside ? path.relative(project, file) : file).split('/');
 	const isProtected = parts.some(isProtectedName);
-	return isPrivate || isProtected || under(inHome(startUpFiles), file) ? [...concerns, 'protected'] : concerns;
+	return isPrivate || isProtected || under(startUp, file) ? [...concerns, 'protected'] : concerns;
 }

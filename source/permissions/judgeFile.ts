@@ -1,7 +1,8 @@
 import path from 'node:path';
 import type {Location} from '../workspace/location.ts';
 import {type Concern, concernsOf, type Places} from './concerns.ts';
-import {anchorsOf, matchesPath, namesTool, type Rule, restrictsPath, ruleForPath} from './rules.ts';
+import {anchorsOf, matchesPath, restrictsPath, ruleForPath} from './pathRules.ts';
+import {namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
 import {unquoted} from './shell/words.ts';
 

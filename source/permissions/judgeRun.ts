@@ -1,4 +1,7 @@
+import path from 'node:path';
+import {isWithin} from '../protocol/paths.ts';
 import {oneLine} from '../protocol/text.ts';
+import {isSecretName} from '../workspace/secretNames.ts';
 import type {Concern} from './concerns.ts';
 import {judgeFile} from './judgeFile.ts';
 import {matchesCommand, namesTool, type Rule} from './rules.ts';
@@ -38,11 +41,21 @@ export function judgeOpaque(policy: Policy, tool: string, act?: RunAct): Ruling 
 }
 
 function judgeTouch(policy: Policy, {access, location}: Touch, act: RunAct, runsFreely: boolean): Ruling {
-	const waived: Concern[] = access === 'list' ? ['secret'] : [];
+	// The sandbox keeps a search out of the secret files that it comes upon.
+	const isCovered =
+		access === 'search' &&
+		act.confined &&
+		isWithin(policy.places.project, location.real) &&
+		isSecretName(path.basename(location.real));
+	const waived: Concern[] = access === 'list' || isCovered ? ['secret'] : [];
 	// The sandbox is the boundary for what it confines, and has a temporary folder of its own.
 	if (access === 'mention' || (act.confined && !isReadOnly(act))) waived.push('outside');
 	// Rules that name the tool are about commands, so none is passed on.
-	if (access !== 'write') return judgeFile(policy, '', {kind: 'read', location}, waived);
+	if (access !== 'write') {
+		const ruling = judgeFile(policy, '', {kind: 'read', location}, waived);
+		if (access !== 'search' || ruling.verdict === 'allow') return ruling;
+		return {...ruling, reason: `${ruling.reason} (the search tool leaves such files out)`};
+	}
 	const judgeIn = (mode: Policy['mode']) => judgeFile({...policy, mode}, '', {kind: 'write', location}, waived);
 	const asFile = judgeIn(policy.mode === 'ask' ? 'edit' : policy.mode);
 	if (runsFreely || asFile.verdict !== 'allow') return asFile;

@@ -3,6 +3,7 @@ import type {Display} from '../protocol/messages.ts';
 import type {Mode} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
 import {realLocation} from '../workspace/location.ts';
+import {outputFolder} from '../workspace/outputCopies.ts';
 import {Approvals} from './approvals.ts';
 import type {Places} from './concerns.ts';
 import {type Act, type Advice, decide} from './decide.ts';
@@ -55,7 +56,7 @@ export class Permissions {
 		this.mode = mode;
 		this.rules = parseRules(rules);
 		const own = [folders.config, folders.data, folders.cache].map(realLocation);
-		this.places = {project, home: realLocation(folders.home), own};
+		this.places = {project, home: realLocation(folders.home), own, outputs: outputFolder(folders.cache)};
 		this.sandbox = new Sandbox(this.places, env.PATH);
 		this.approvals = new Approvals(events);
 	}

@@ -1,5 +1,5 @@
 import {concernsOf} from './concerns.ts';
-import {restrictsPath} from './rules.ts';
+import {restrictsPath} from './pathRules.ts';
 import type {Policy} from './ruling.ts';
 
 /** Whether a file must be left out when a folder that holds it is searched. */

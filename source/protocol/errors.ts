@@ -22,6 +22,15 @@ export function unlessMissing<T>(operation: () => T): T | undefined {
 	}
 }
 
+/** Runs a look at the disk, giving `undefined` if it fails for any reason. */
+export function unlessFailing<T>(operation: () => T): T | undefined {
+	try {
+		return operation();
+	} catch {
+		return undefined;
+	}
+}
+
 const writeFailures: Record<string, string> = {
 	ENOSPC: 'the disk is full',
 	EDQUOT: 'your disk quota is used up',

@@ -25,10 +25,7 @@ function eventSchema() {
 		title: text,
 		text,
 		display: z.optional(
-			z.union([
-				z.object({kind: text, text}),
-				z.object({kind: z.literal('diff'), file: text, hunks}),
-			]),
+			z.union([z.object({kind: text, text}), z.object({kind: z.literal('diff'), file: text, hunks})]),
 		),
 		changed: z.optional(z.array(text)),
 		ran: z.optional(ran),

@@ -191,7 +191,10 @@ export class Executor {
 		const everything = [{path: this.#options.workspace.project, changes: true}];
 		if (tool.runsInOrder) return everything;
 		return this.#actsOf(tool, args).flatMap(act => {
-			if ('location' in act) return [{path: act.location.real, changes: act.kind !== 'read'}];
+			if ('location' in act) {
+				const paths = act.kind === 'delete' ? [act.location.entry] : [act.location.entry, act.location.real];
+				return paths.map(path => ({path, changes: act.kind !== 'read'}));
+			}
 			return act.kind === 'run' ? everything : [];
 		});
 	}

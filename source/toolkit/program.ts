@@ -1,19 +1,20 @@
 import {stripVTControlCharacters} from 'node:util';
 import {tail} from '../protocol/text.ts';
-import {OutputBuffer, type ProcessEnd, type ProcessOptions, type Program, runProcess} from '../workspace/process.ts';
+import {OutputBuffer} from '../workspace/outputBuffer.ts';
+import {copyLimit} from '../workspace/outputCopies.ts';
+import {type ProcessEnd, type ProcessOptions, type Program, runProcess} from '../workspace/process.ts';
 import {programEnvironment} from './programEnvironment.ts';
 import type {ToolContext} from './tool.ts';
 
 export type ProgramOptions = {env?: Record<string, string>; input?: string; timeoutSeconds?: number};
 
-/** `isCut`: the middle of the output was left out. */
-export type ProgramResult = ProcessEnd & {output: string; isCut: boolean};
+export type ProgramResult = ProcessEnd & {output: string};
 
 const progressEveryMs = 50;
 const progressLimit = 4000;
 
-/** Left free in a result, for what is said about how the program ended. */
-export const roomForNotes = (limit: number) => Math.min(500, Math.floor(limit / 2));
+/** The rest of a result is left for what is said about the output, and about how the program ended. */
+export const roomForOutput = (limit: number) => limit - Math.min(700, Math.floor(limit / 2));
 
 /** Passes on only the latest output, a few times a second, so that a flood costs the screen little. */
 function throttled(progress: ToolContext['progress']) {
@@ -62,12 +63,12 @@ export async function runProgram(
 	options: ProgramOptions,
 	context: ToolContext,
 ): Promise<ProgramResult> {
-	const output = new OutputBuffer(context.limit - roomForNotes(context.limit));
+	const output = new OutputBuffer(copyLimit);
 	const shown = throttled(context.progress);
 	const end = await streamProgram(program, options, context, text => {
 		output.add(text);
 		shown.add(text);
 	});
 	shown.flush();
-	return {...end, output: stripVTControlCharacters(String(output)), isCut: output.isCut};
+	return {...end, output: context.workspace.outputs.present(output, roomForOutput(context.limit))};
 }

@@ -8,7 +8,7 @@ export type Location = {
 	named: string;
 	/** The folder entry itself: links in its parents are followed, its own is not. */
 	entry: string;
-	/** Where reading or writing would land. */
+	/** Where reading or writing would land. It throws for a loop of links. */
 	real: string;
 	/** For messages: relative when inside the project. */
 	label: string;
@@ -49,5 +49,16 @@ export function locate(project: string, home: string, file: string): Location {
 	if (file.includes('\0')) throw new Error('A path cannot hold a NUL character.');
 	const named = path.resolve(project, /^~(\/|$)/.test(file) ? home + file.slice(1) : file);
 	const entry = path.join(realLocation(path.dirname(named)), path.basename(named));
-	return {named, entry, real: realLocation(entry), label: labelOf(project, named)};
+	const names = {named, entry, label: labelOf(project, named)};
+	try {
+		return {...names, real: realLocation(entry)};
+	} catch (error) {
+		// A link that leads nowhere usable can still be deleted.
+		return {
+			...names,
+			get real(): string {
+				throw error;
+			},
+		};
+	}
 }

@@ -1,6 +1,4 @@
 import {lstatSync, readdirSync} from 'node:fs';
-import path from 'node:path';
-import {unlessMissing} from '../protocol/errors.ts';
 
 /** Each sandboxed command that holds a placeholder keeps an empty folder in it, named after its process. */
 export const leaseName = /^\.inkling-sandbox-(\d+)-\w+$/;
@@ -15,7 +13,3 @@ export function isPlaceholder(folder: string): boolean {
 	const names = readdirSync(folder);
 	return names.length > 0 ? names.every(name => leaseName.test(name)) : (stats.mode & sticky) !== 0;
 }
-
-/** Whether a folder is the top of a git repository, or of one of its worktrees. */
-export const hasGit = (folder: string): boolean =>
-	unlessMissing(() => isPlaceholder(path.join(folder, '.git'))) === false;

@@ -4,7 +4,6 @@ import type {Socket} from 'node:net';
 import path from 'node:path';
 import {codeOf, messageOf} from '../protocol/errors.ts';
 import {isWithin} from '../protocol/paths.ts';
-import {clip, tail} from '../protocol/text.ts';
 import {clearAtExit, watchForDeath} from './exitCleanup.ts';
 import {Session} from './session.ts';
 
@@ -26,35 +25,6 @@ export type ProcessOptions = {
 
 /** `exitCode` is `null` when the process was stopped. `leftovers`: it left processes running, which were ended. */
 export type ProcessEnd = {exitCode: number | null; timedOut: boolean; leftovers: boolean};
-
-/** Keeps the start and the end of any amount of output, in bounded memory. */
-export class OutputBuffer {
-	readonly #limit: number;
-	#start = '';
-	#end = '';
-	#dropped = 0;
-
-	constructor(limit: number) {
-		this.#limit = limit;
-	}
-
-	add(text: string): void {
-		if (this.#start.length < this.#limit) this.#start += text;
-		else this.#end += text;
-		if (this.#end.length < 4 * this.#limit) return;
-		const kept = tail(this.#end, this.#limit);
-		this.#dropped += this.#end.length - kept.length;
-		this.#end = kept;
-	}
-
-	get isCut(): boolean {
-		return this.#dropped > 0 || this.#start.length + this.#end.length > this.#limit;
-	}
-
-	toString(): string {
-		return clip(this.#start + this.#end, this.#limit, this.#dropped);
-	}
-}
 
 /** Looks a program up on `searchPath`, passing over whatever the project could have put there. */
 export function findOutsideProject(name: string, searchPath: string | undefined, project: string): string | undefined {

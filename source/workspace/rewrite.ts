@@ -12,6 +12,10 @@ export function splitLines(text: string, lineBreak = '\n'): string[] {
 	return ended;
 }
 
+export function linesOf(file: TextFile | undefined): string[] {
+	return file ? splitLines(file.encoding.decode(file.units), file.lineBreak) : [];
+}
+
 /** The line ending in use at `position`: that line's own, or else the one before. */
 function endingNear(file: TextFile, position: number): string {
 	const next = file.units.indexOf(file.lineBreak, position);

@@ -1,11 +1,11 @@
 import {readFileSync, statSync} from 'node:fs';
 import {parseEnv} from 'node:util';
+import {projectFolders} from './repository.ts';
+import {isEnvName} from './secretNames.ts';
 import {secretParts} from './secretValues.ts';
 import {Survey} from './survey.ts';
 import {parseTextFile, plainText} from './textFile.ts';
 
-const envName = /^\.env($|\.)|\.env$/i;
-const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
 const sizeLimit = 2 ** 20;
 const folderLimit = 300;
 const surveyEveryMs = 1000;
@@ -16,6 +16,7 @@ export type MaskStream = {write(text: string): string; end(): string};
 /** Keeps the secrets in a project's `.env` files out of tool output. */
 export class Secrets {
 	readonly #survey: Survey;
+	readonly #places: {project: string; home: string};
 	/** A value stays here after it leaves its file, which may only have been moved. */
 	readonly #masks = new Map<string, string>();
 	readonly #versions = new Map<string, string>();
@@ -23,13 +24,19 @@ export class Secrets {
 	#files: string[] = [];
 	#surveyedAt = 0;
 
-	constructor(project: string) {
-		this.#survey = new Survey(project, ({name}) => envName.test(name) && !sampleName.test(name));
+	constructor(places: {project: string; home: string}) {
+		this.#places = places;
+		this.#survey = new Survey(places.project, ({name}) => isEnvName(name));
 	}
 
 	mask(text: string): string {
 		this.#refresh();
 		return this.#replace(text);
+	}
+
+	/** For text whose end was cut off: it also drops an ending that may be the start of a secret. */
+	maskCut(text: string): string {
+		return this.stream().write(text);
 	}
 
 	stream(): MaskStream {
@@ -79,7 +86,7 @@ export class Secrets {
 
 	#refresh(): void {
 		if (Date.now() - this.#surveyedAt > surveyEveryMs) {
-			this.#files = this.#survey.find(folderLimit);
+			this.#files = [...this.#survey.find(folderLimit), ...this.#survey.findIn(projectFolders(this.#places))];
 			this.#surveyedAt = Date.now();
 		}
 		const known = this.#masks.size;
@@ -92,7 +99,9 @@ export class Secrets {
 	#learn(file: string): void {
 		// Node 20 would take indentation, or a line of spaces, as part of the next name.
 		const text = this.#readIfChanged(file).replace(/^[ \t]+/gm, '');
-		for (const [name, value = ''] of Object.entries(parseEnv(text)))
+		// A key that was commented out often still works.
+		const retired = text.match(/(?<=^#{1,3} ?)(export )?\w+=\S+/gm) ?? [];
+		for (const [name, value = ''] of [text, ...retired].flatMap(each => Object.entries(parseEnv(each))))
 			for (const part of secretParts(name, value))
 				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name.split(/\s/).at(-1)}]`);
 	}

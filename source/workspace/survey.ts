@@ -32,6 +32,11 @@ export class Survey {
 		return found.flat();
 	}
 
+	/** Looks in just these folders, which may lie outside the root. */
+	findIn(folders: string[]): string[] {
+		return folders.flatMap(folder => this.#list(folder)?.found ?? []);
+	}
+
 	#list(folder: string): Listing | undefined {
 		try {
 			const stamp = statSync(folder).ctimeMs;

@@ -1,5 +1,6 @@
 import type {Checkpoints} from './checkpoints/checkpoints.ts';
 import {type Location, locate} from './location.ts';
+import type {OutputCopies} from './outputCopies.ts';
 import {Secrets} from './secrets.ts';
 import {Sightings} from './sightings.ts';
 
@@ -10,6 +11,7 @@ export type WorkspaceOptions = {
 	/** What commands start with. It holds no provider's key. */
 	env: Record<string, string | undefined>;
 	checkpoints: Checkpoints;
+	outputs: OutputCopies;
 	secrets?: Secrets;
 };
 
@@ -19,14 +21,16 @@ export class Workspace {
 	readonly home: string;
 	readonly env: WorkspaceOptions['env'];
 	readonly checkpoints: Checkpoints;
+	readonly outputs: OutputCopies;
 	readonly secrets: Secrets;
 	readonly sightings = new Sightings();
 
-	constructor({project, home, env, checkpoints, secrets = new Secrets(project)}: WorkspaceOptions) {
+	constructor({project, home, env, checkpoints, outputs, secrets = new Secrets({project, home})}: WorkspaceOptions) {
 		this.project = project;
 		this.home = home;
 		this.env = env;
 		this.checkpoints = checkpoints;
+		this.outputs = outputs;
 		this.secrets = secrets;
 	}
 

@@ -2,7 +2,9 @@ import {execFileSync} from 'node:child_process';
 import fs from 'fs-extra';
 import {describe, expect, test} from 'vitest';
 import {assistantIn, projectWith} from '../support/assistant.ts';
+import {setUp} from '../support/cli.ts';
 import {needs, scratch} from '../support/scratch.ts';
+import {call} from '../support/server.ts';
 import {isRunning, patience} from './processes.ts';
 
 const full = {mode: 'full'};
@@ -109,6 +111,27 @@ test('a flood keeps its head and tail, cut between characters', async () => {
 	expect(text).toMatch(/^first\n(😀)+\n\[\d+ characters left out\]\n(😀)+last\n\[Output was cut.*\n\[Exit code 0\]$/u);
 	expect(text.length).toBeLessThanOrEqual(30_000);
 	expect(shown(events).length).toBeLessThan(3e6);
+});
+
+test.for(['edit', 'auto'])('in %s mode, cut output can be read in full until Inkling exits', async (mode, context) => {
+	if (mode === 'auto') needs(context, 'bwrap');
+	const copyIn = body => /read_file on (\S+) for all/.exec(JSON.stringify(body))[1];
+	const {run, server} = await setUp([
+		call('run_command', {command: 'seq 100000'}),
+		(_, body) => call('read_file', {file: copyIn(body), offset: 50_000, limit: 1}),
+		(_, body) => call('search', {pattern: '^50001$', path: copyIn(body)}),
+		(_, body) => call('run_command', {command: `grep -x 50002 ${copyIn(body)}`}),
+		(_, body) => call('read_file', {file: `${copyIn(body)}/../..`}),
+		'Done.',
+	]);
+	await run(['-p', 'go', '--mode', mode]);
+	expect([2, 3, 4, 5].map(server.lastMessage)).toEqual([
+		expect.stringMatching(/^50000\n/),
+		expect.stringMatching(/:50001:50001$/),
+		'50002\n[Exit code 0]',
+		expect.stringContaining('Not permitted'),
+	]);
+	expect(fs.existsSync(copyIn(server.requests[1]))).toBe(false);
 });
 
 describe('in the background', () => {

@@ -112,6 +112,44 @@ describe('bubblewrap', () => {
 		expect((await run('git status --short; git clean -fd')).text).toBe('?? a\nRemoving a\n[Exit code 0]');
 	});
 
+	test.for(['.', 'pkg', '../tree'])(
+		'from %s, tracked secrets read as committed, and git works',
+		async (start, context) => {
+			needs(context, 'git');
+			const folder = confined({'.env': 'A=public\n', 'pkg/test.key': 'fixture\n'});
+			folder.git('init', '-q');
+			folder.git('add', '.');
+			folder.git('-c', 'user.name=a', '-c', 'user.email=a@example.com', 'commit', '-qm', 'one');
+			folder.git('worktree', 'add', '-q', '../tree');
+			const top = start === 'pkg' ? '.' : start;
+			folder.write(`${top}/.env.local`, 'B=private\n');
+			const {run} = confinedIn({...folder, project: folder.at(start)});
+			const look = 'cd "$(git rev-parse --show-toplevel)"; cat .env* pkg/*.key 2>/dev/null; git status -suno; git diff';
+			expect((await run(look)).text).toBe('A=public\nfixture\n[Exit code 0]');
+			folder.write(`${top}/.env`, 'A=private\n');
+			const {text} = await run(look);
+			expect(text).toMatch(/^A=public\n.* M \.env\ndiff.*\+# Local changes.*\[Exit code 0\]$/s);
+			expect(text).not.toContain('private');
+			expect((await run('echo > "$(git rev-parse --show-toplevel)/.env"')).failed).toBe(true);
+		},
+	);
+
+	test('a recursive grep passes secrets by, where outside the sandbox it would ask', async () => {
+		const folder = scratch({'.env': 'word=private', a: 'word\n'});
+		const grep = async mode =>
+			(await assistantIn(folder, {mode}).use('run_command', {command: 'grep -rs word .'})).text;
+		expect(await grep('auto')).toMatch(/^\.\/a:word\n\[Exit/);
+		expect(await grep('edit')).toContain('.env may hold secrets (the search tool leaves such files out)');
+	});
+
+	test('the model is told why a server is out of reach, and why .env is', async () => {
+		const {use} = assistantIn(scratch({'.env': 'A=1'}), {mode: 'auto'});
+		expect((await use('run_command', {command: 'sleep 300', background: true})).text).toContain('reach its ports');
+		await use('check_command', {id: 1, stop: true});
+		for (const command of ['node --env-file=.env -e 1', 'curl -s http://127.0.0.1:9 2>/dev/null'])
+			expect((await use('run_command', {command})).text).toContain('It ran in a sandbox');
+	});
+
 	test('two instances keep each other protected, and leave only what the user made', async () => {
 		const folder = scratch();
 		fs.mkdirSync(folder.at('.claude'));

@@ -6,7 +6,7 @@ import {projectWith} from '../support/assistant.ts';
 import {scratch} from '../support/scratch.ts';
 
 const secret = 'dummy_4eC39HqLyjWDarjtT1zdp7dc';
-const secretsOf = files => new Secrets(scratch(files).project);
+const secretsOf = files => new Secrets(scratch(files));
 
 test.each([
 	['ANY', secret, '[masked:ANY]'],
@@ -40,15 +40,16 @@ test.each([
 	['.env', `\ufeffA=${secret}\r\n\r\n`],
 	['.env', Buffer.from(`\ufeffA=${secret}\r\n`, 'utf16le')],
 	['.ENV.local', `# note\n\n  \nexport A = '${secret}' # note`],
+	['.env', `# A=${secret}\nA=new`],
 	['apps/web/.env', `A=${secret}`],
 ])('reads %s as people save it (%#)', (file, content) => {
 	expect(secretsOf({[file]: content}).mask(secret)).toBe('[masked:A]');
 });
 
 test('samples, folders and pipes are not read; a later file is, and is remembered', () => {
-	const {project, write, at} = scratch({'.env.example': `A=${secret}`, '.env/bin/python': ''});
+	const {project, home, write, at} = scratch({'.env.example': `A=${secret}`, '.env/bin/python': ''});
 	execFileSync('mkfifo', [at('.env.pipe')]);
-	const secrets = new Secrets(project);
+	const secrets = new Secrets({project, home});
 	expect(secrets.mask(secret)).toBe(secret);
 	for (const content of [`A=${secret}`, '']) {
 		write('.env.local', content);
@@ -79,4 +80,20 @@ test('a command that holds a mask is refused', async () => {
 	expect((await use('run_command', {command: 'echo "[masked:A]" > f'})).text).toContain('stands for a secret');
 	expect(exists('f')).toBe(false);
 	expect(() => assistant.workspace.secrets.assertNoMask('[masked:A] [masked:OTHER]', '[masked:A]')).not.toThrow();
+});
+
+test.each([
+	['search', {pattern: 'word'}, 280],
+	['edit_file', {file: 'a', old_text: 'word other', new_text: ''}, 280],
+	['read_file', {file: 'a'}, 29_830],
+])('%s does not show the start of a secret where it cuts a line', async (tool, args, column) => {
+	const {use} = projectWith({'.env': `A=${secret}`, a: `${'word'.padEnd(column)}${secret} and more`});
+	const {text} = await use(tool, args);
+	expect(text).toContain('word');
+	expect(text).not.toContain('dummy');
+});
+
+test("in a package of a monorepo, the root's secrets are masked too", () => {
+	const {at, home} = scratch({'.git/HEAD': '', '.env': `A=${secret}`, 'apps/web/a': ''});
+	expect(new Secrets({project: at('apps/web'), home}).mask(secret)).toBe('[masked:A]');
 });

@@ -104,3 +104,37 @@ test('always adds a rule that matches next time, and no carries a reason', async
 	expect((await use('write_file', {file: '(a)[id]/b.ts', content: ''})).text).toBe('The user said no: use c instead');
 	expect(events.filter(event => event.type === 'approval')).toHaveLength(2);
 });
+
+test.each(['~/link/data/**', '~/link/data', '~/link/data/a', 'alias/*'])(
+	'Read(%s), which goes through a link, denies what it leads to',
+	async pattern => {
+		const project = projectWith({'data/a': 'hidden', b: ''}, {permissions: {deny: [`Read(${pattern})`]}});
+		fs.symlinkSync(project.project, `${project.home}/link`);
+		fs.symlinkSync('data', project.at('alias'));
+		expect([await permitted(project, 'read_file', 'data/a'), await permitted(project, 'read_file', 'b')]).toEqual([
+			false,
+			true,
+		]);
+		expect((await project.use('search', {pattern: 'hidden'})).text).not.toContain('hidden');
+	},
+);
+
+test('an allow rule does not follow a link out of the project', async () => {
+	const project = projectWith({'../other/a': ''}, {permissions: {allow: ['Edit(docs/**)']}});
+	fs.symlinkSync('../other', project.at('docs'));
+	for (const file of ['docs/a', '../other/a']) expect(await permitted(project, 'write_file', file)).toBe(false);
+});
+
+test('a start-up file or credential that is linked into the project still asks', async () => {
+	const project = projectWith({bashrc: '', netrc: '', notes: ''});
+	for (const name of ['bashrc', 'netrc']) fs.symlinkSync(project.at(name), `${project.home}/.${name}`);
+	expect(await permitted(project, 'write_file', 'bashrc')).toBe(false);
+	expect(await permitted(project, 'read_file', 'netrc')).toBe(false);
+	expect(await permitted(project, 'write_file', 'notes')).toBe(true);
+});
+
+test.each(['.env', 'site.key', 'denied'])('an edit that misses does not quote %s', async file => {
+	const {use} = projectWith({[file]: 'PASSWORD=hunter2\n'}, {permissions: {deny: ['Read(denied)']}});
+	const {text} = await use('edit_file', {file, old_text: 'PASSWORD=x', new_text: ''});
+	expect(text).toBe(`old_text is not in ${file}. Read the file first.`);
+});

@@ -1,7 +1,8 @@
 import fs from 'fs-extra';
 import {describe, expect, test} from 'vitest';
 import {decide} from '../../source/permissions/decide.ts';
-import {matchesPath, parseRule} from '../../source/permissions/rules.ts';
+import {matchesPath} from '../../source/permissions/pathRules.ts';
+import {parseRule} from '../../source/permissions/rules.ts';
 import {projectWith} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 
@@ -81,15 +82,20 @@ test('a pattern with nothing to be tried on restricts the whole tool, and allows
 	]);
 });
 
-test.each(['loop', 'missing/../loop'])('a link to %s, which is itself, gets a plain message', async target => {
-	const {use, at} = projectWith({}, {mode: 'full'});
-	fs.symlinkSync(target, at('loop'));
-	for (const name of ['read_file', 'write_file', 'delete_file']) {
-		for (const file of ['loop', 'loop/a'])
-			expect((await use(name, {file, content: ''})).text).toBe(`${at('loop')} leads into a loop of symbolic links.`);
-	}
-	expect((await use('run_command', {command: 'rm loop'})).status).toBe('done');
-});
+test.each(['loop', 'missing/../loop'])(
+	'a link to %s, which is itself, gets a plain message, and can be deleted',
+	async target => {
+		const {use, at} = projectWith({}, {mode: 'full'});
+		fs.symlinkSync(target, at('loop'));
+		for (const name of ['read_file', 'write_file', 'delete_file']) {
+			for (const file of name === 'delete_file' ? ['loop/a'] : ['loop', 'loop/a'])
+				expect((await use(name, {file, content: ''})).text).toBe(`${at('loop')} leads into a loop of symbolic links.`);
+		}
+		expect((await use('delete_file', {file: 'loop'})).text).toBe('Deleted loop.');
+		fs.symlinkSync(target, at('loop'));
+		expect((await use('run_command', {command: 'rm loop'})).status).toBe('done');
+	},
+);
 
 describe('an event hook', () => {
 	function steered(steer, overrides) {

@@ -6,7 +6,8 @@ import {validate} from '../../protocol/validate.ts';
 import type {Mode} from '../../settings/schema.ts';
 import {programEnvironment} from '../../toolkit/programEnvironment.ts';
 import {shellProgram} from '../../toolkit/shell.ts';
-import {OutputBuffer, runProcess} from '../../workspace/process.ts';
+import {OutputBuffer} from '../../workspace/outputBuffer.ts';
+import {runProcess} from '../../workspace/process.ts';
 import type {Host} from '../extension.ts';
 import type {Hook} from './declared.ts';
 

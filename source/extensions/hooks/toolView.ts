@@ -1,4 +1,5 @@
-import {matchesCommand, matchesPath, type Rule} from '../../permissions/rules.ts';
+import {matchesPath} from '../../permissions/pathRules.ts';
+import {matchesCommand, type Rule} from '../../permissions/rules.ts';
 import {subjectOf} from '../../permissions/subjects.ts';
 import {isRecord} from '../../protocol/json.ts';
 import type {ResultMessage} from '../../protocol/messages.ts';

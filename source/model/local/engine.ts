@@ -6,7 +6,8 @@ import {assetPath} from '../../protocol/assets.ts';
 import {messageOf, UsageError} from '../../protocol/errors.ts';
 import {oneLine} from '../../protocol/text.ts';
 import type {Settings} from '../../settings/settings.ts';
-import {OutputBuffer, runProcess} from '../../workspace/process.ts';
+import {OutputBuffer} from '../../workspace/outputBuffer.ts';
+import {runProcess} from '../../workspace/process.ts';
 import {requireSpace} from './disk.ts';
 import type {Library, Llama} from './engineTypes.ts';
 

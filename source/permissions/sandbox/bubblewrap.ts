@@ -1,5 +1,6 @@
-import {mkdirSync, readFileSync, realpathSync, type Stats, statSync, writeFileSync} from 'node:fs';
+import {mkdirSync, readFileSync, realpathSync, statSync, writeFileSync} from 'node:fs';
 import path from 'node:path';
+import {unlessFailing} from '../../protocol/errors.ts';
 import {isWithin} from '../../protocol/paths.ts';
 import type {Environment} from '../../settings/folders.ts';
 import type {Confiner, Limits} from './confinement.ts';
@@ -8,13 +9,7 @@ import {holdAbsentPath} from './placeholders.ts';
 /** bubblewrap takes 9,000 arguments, and slows with each mount. */
 const mountLimit = 1000;
 
-function statOf(file: string): Stats | undefined {
-	try {
-		return statSync(file);
-	} catch {
-		return undefined;
-	}
-}
+const statOf = (file: string) => unlessFailing(() => statSync(file));
 
 const existing = (files: Array<string | undefined>) => [
 	...new Set(files.flatMap(file => (file && path.isAbsolute(file) && statOf(file) ? realpathSync.native(file) : []))),
@@ -77,7 +72,10 @@ function mounts(limits: Limits, placeholders: string[], env: Environment): strin
 		['/run/current-system', ...kept].map(folder => ['--ro-bind-try', folder, folder]),
 		[project, ...pinned].map(folder => ['--bind', folder, folder]),
 		readOnly.map(file => ['--ro-bind', placeholders.includes(file) ? vacant : file, file]),
-		hidden.map(file => (hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', unreadable, file])),
+		hidden.map(file =>
+			hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', limits.shown.get(file) ?? unreadable, file],
+		),
+		[...limits.shown].map(([file, view]) => (under(hiddenFolders, file) ? ['--ro-bind-try', view, file] : [])),
 		hiddenFolders.map(folder => ['--remount-ro', folder]),
 	].flat(2);
 }

@@ -10,6 +10,8 @@ export type Limits = {
 	temp: string;
 	readOnly: string[];
 	hidden: string[];
+	/** Hidden paths, or folders in them, that show something after all: themselves, or a stand-in. Read-only. */
+	shown: Map<string, string>;
 };
 
 /** A program wrapped in a sandbox. Call `release` once it has ended. */

@@ -7,18 +7,14 @@ import type {Environment} from '../../settings/folders.ts';
 import {clearAtExit} from '../../workspace/exitCleanup.ts';
 import {realLocation} from '../../workspace/location.ts';
 import {findOutsideProject, type Program, runProcess} from '../../workspace/process.ts';
+import {projectFolders} from '../../workspace/repository.ts';
+import {isSecretName} from '../../workspace/secretNames.ts';
 import {Survey} from '../../workspace/survey.ts';
-import {
-	credentialPaths,
-	isProtectedName,
-	isSecretName,
-	type Places,
-	protectedNames,
-	startUpFiles,
-} from '../concerns.ts';
+import {credentialPaths, isProtectedName, type Places, protectedNames, startUpFiles} from '../concerns.ts';
 import {bubblewrap} from './bubblewrap.ts';
 import type {Confined, Confiner, Limits} from './confinement.ts';
 import {seatbelt, seatbeltProgram} from './seatbelt.ts';
+import {TrackedSecrets} from './tracked.ts';
 
 const folderLimit = 20_000;
 const proofSeconds = 10;
@@ -40,6 +36,7 @@ export class Enclosure {
 	readonly #confiner: Confiner;
 	readonly #folder: string;
 	readonly #survey: Survey;
+	readonly #tracked?: TrackedSecrets;
 
 	constructor(places: Places, searchPath: string | undefined) {
 		const {project, home, own} = places;
@@ -53,6 +50,8 @@ export class Enclosure {
 		mkdirSync(cache, {recursive: true, mode: 0o700});
 		this.#folder = mkdtempSync(path.join(cache, 'sandbox-'));
 		clearAtExit({tree: this.#folder});
+		const git = findOutsideProject('git', searchPath, project);
+		this.#tracked = git ? new TrackedSecrets(project, this.#folder, git) : undefined;
 		this.#survey = new Survey(
 			project,
 			entry => isProtectedName(entry.name) || (!entry.isDirectory() && isSecretName(entry.name)),
@@ -60,7 +59,13 @@ export class Enclosure {
 	}
 
 	confine(program: Program, env: Environment): Confined {
-		return this.#confiner(program, env, this.#limits());
+		const {outputs} = this.#places;
+		const limits = this.#limits();
+		const [root] = projectFolders(this.#places);
+		const secrets = limits.hidden.filter(file => isWithin(root, file) && isSecretName(path.basename(file)));
+		const shown = new Map(this.#tracked?.viewsOf(secrets, git => this.#confiner(git, {}, limits)));
+		if (outputs) shown.set(outputs, outputs);
+		return this.#confiner(program, env, {...limits, shown});
 	}
 
 	/** Throws unless a confined program runs, can write where it should, and is refused a write outside. */
@@ -89,13 +94,15 @@ export class Enclosure {
 		const found = this.#survey.find(folderLimit);
 		const isProtected = (file: string) => isProtectedName(path.basename(file));
 		const readOnly = [...new Set(resolved([...atRoot, ...found.filter(isProtected), ...inHome(startUpFiles)]))];
-		const secrets = resolved(found.filter(file => !isProtected(file)));
+		// In a package of a monorepo, the secrets are often at the repository's root.
+		const above = this.#survey.findIn(projectFolders(this.#places).slice(0, -1));
+		const secrets = resolved([...found, ...above].filter(file => !isProtected(file)));
 		const guarded = resolved([...inHome(credentialPaths), ...own]);
 		const around = [...resolved(inHome(startUpFiles)), ...guarded].find(folder => isWithin(folder, project));
 		if (around) throw new Error(`the project is inside ${around}, which is protected`);
 		const temp = path.join(this.#folder, 'tmp');
 		mkdirSync(temp, {recursive: true});
 		const hidden = [...guarded, ...secrets.filter(file => !isWithin(file, project))];
-		return {project, home, folder: this.#folder, temp, readOnly, hidden};
+		return {project, home, folder: this.#folder, temp, readOnly, hidden, shown: new Map()};
 	}
 }

@@ -23,17 +23,20 @@ const inAnyCase = (name: string) =>
 	name.replace(/[a-z]/g, letter => `[${letter}${letter.toUpperCase()}]`).replaceAll('.', '[.]');
 
 /** The last rule that matches wins. Paths go in as parameters, so that no name can be read as part of the profile. */
-export const seatbelt: Confiner = (program, env, {project, temp, readOnly, hidden}) => {
+export const seatbelt: Confiner = (program, env, {project, temp, readOnly, hidden, shown}) => {
 	const parameters: string[] = [];
 	const subpaths = (files: string[]) =>
 		files.map(file => `(subpath (param "P${parameters.push(file) - 1}"))`).join(' ');
 	const [inProject, inTemp] = [subpaths([project]), subpaths([temp])];
 	const atAnyDepth = protectedNames.map(name => `(require-all ${inProject} (regex #"/${inAnyCase(name)}(/|$)"))`);
+	// Seatbelt cannot put one file in the place of another.
+	const asTheyAre = [...shown].flatMap(([file, view]) => (file === view ? file : []));
 	const profile = [
 		basics,
 		`(allow file-write* ${inProject})`,
 		`(deny file-write* ${subpaths(readOnly)} ${atAnyDepth.join(' ')})`,
 		`(deny file-read-data file-write* ${subpaths(hidden)})`,
+		`(allow file-read-data ${subpaths([temp, ...asTheyAre])})`,
 		`(allow file-read-data file-write* ${inTemp})`,
 		'(allow system-socket (socket-domain AF_UNIX))',
 		`(allow network-bind network-inbound (local unix-socket ${inTemp}))`,

@@ -2,10 +2,10 @@ import {lstatSync, readdirSync, readFileSync, statSync} from 'node:fs';
 import {readdir} from 'node:fs/promises';
 import path from 'node:path';
 import ignore from 'ignore';
-import {unlessMissing} from '../../protocol/errors.ts';
+import {unlessFailing, unlessMissing} from '../../protocol/errors.ts';
 import {isWithin, withSlashes} from '../../protocol/paths.ts';
 import {type Location, labelOf, realLocation} from '../../workspace/location.ts';
-import {hasGit} from '../../workspace/placeholder.ts';
+import {hasGit} from '../../workspace/repository.ts';
 import {matchesWildcard} from '../rules.ts';
 import type {Descent} from './readOnly.ts';
 import {syntaxOf, unquoted} from './words.ts';
@@ -16,16 +16,8 @@ const mostPaths = 5000;
 /** Not `path.resolve`, which would fold `link/..` without following the link. */
 const from = (folder: string, file: string) => (path.isAbsolute(file) ? file : `${folder}/${file}`);
 
-/** What cannot be opened cannot be read by the command either. */
-function ifOpen<T>(operation: () => T): T | undefined {
-	try {
-		return operation();
-	} catch {
-		return undefined;
-	}
-}
-
-export const exists = (folder: string, file: string) => ifOpen(() => lstatSync(from(folder, file))) !== undefined;
+export const exists = (folder: string, file: string) =>
+	unlessFailing(() => lstatSync(from(folder, file))) !== undefined;
 
 /** Matches every name that the wildcard does, and with `?`, brackets or braces, some more. */
 function mayMatch(glob: string, name: string): boolean {
@@ -52,7 +44,7 @@ export class FileFinder {
 		const named = path.resolve(given);
 		// Links such as `/proc/self/cwd` lead elsewhere for the command than they do here.
 		const follow = (name: string) =>
-			/^\/(proc|dev\/fd)\//.test(named) ? named : (ifOpen(() => realLocation(name)) ?? named);
+			/^\/(proc|dev\/fd)\//.test(named) ? named : (unlessFailing(() => realLocation(name)) ?? named);
 		const entry = path.join(follow(path.dirname(given)), path.basename(given));
 		return {named, entry, real: follow(given), label: labelOf(this.#project, named)};
 	}
@@ -65,7 +57,7 @@ export class FileFinder {
 			found = found.flatMap(start => {
 				const parent = index === 0 ? '' : `${start}/`;
 				if (!/[*?[]/.test(syntaxOf(segment))) return parent + text;
-				const names = this.#count(ifOpen(() => readdirSync(from(folder, parent))) ?? []);
+				const names = this.#count(unlessFailing(() => readdirSync(from(folder, parent))) ?? []);
 				// Before bash 5.2, `.*` also matches the two links that every folder has.
 				const candidates = text.startsWith('.') ? ['.', '..', ...names] : names.filter(name => !name.startsWith('.'));
 				const fits = (name: string) => mayMatch(text, name) && (name !== '..' || !/^\.\[[!^]\.|^\.\?\?/.test(text));
@@ -87,13 +79,13 @@ export class FileFinder {
 				const file = path.join(folder, name);
 				const isLink = entry.isSymbolicLink();
 				if (isLink && !followsLinks) continue;
-				const isFolder = isLink ? ifOpen(() => statSync(file).isDirectory()) : entry.isDirectory();
+				const isFolder = isLink ? unlessFailing(() => statSync(file).isDirectory()) : entry.isDirectory();
 				if ((isFolder ? notFolders : notFiles).some(glob => surelyMatches(glob, name))) continue;
 				if (!only.some(glob => mayMatch(glob, name))) {
 					if (!isFolder && only.length > 0) continue;
 					if ((skipsHidden && name.startsWith('.')) || ignored?.(isFolder ? `${file}/` : file)) continue;
 				}
-				const real = isLink ? (ifOpen(() => realLocation(file)) ?? file) : file;
+				const real = isLink ? (unlessFailing(() => realLocation(file)) ?? file) : file;
 				const leaves = isLink && !isWithin(this.#project, real);
 				if (leaves || (!isFolder && (matters(file) || (isLink && matters(real))))) found.push(file);
 				if (isFolder) folders.add(real);

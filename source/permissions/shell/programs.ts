@@ -41,6 +41,9 @@ export const readOnlyPrograms: Record<string, Usage> = {
 	pwd: {short: 'LP', operands: 'none'},
 	whoami: {operands: 'none'},
 	uname: {short: 'amnrsvpo', operands: 'none'},
+	id: {short: 'ugGn', operands: 'none'},
+	date: {short: 'uR', operands: 'none'},
+	sleep: {operands: 'text'},
 	nproc: {operands: 'none'},
 	which: {short: 'a', operands: 'text'},
 	basename: {short: 'as:', operands: 'text'},
@@ -107,7 +110,7 @@ export const readOnlyPrograms: Record<string, Usage> = {
 	'git describe': {long: 'tags always long abbrev', operands: 'text'},
 	'git branch': {
 		short: 'arv',
-		long: 'all remotes verbose list show-current no-color merged no-merged sort=',
+		long: 'all remotes verbose list show-current no-color merged no-merged contains= sort=',
 		operands: 'none',
 	},
 	'git tag': {short: 'ln#', long: 'list sort=', operands: 'none'},

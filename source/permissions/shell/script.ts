@@ -21,8 +21,11 @@ export type Part = Disguises & {
 	pattern?: string;
 };
 
-/** `list` shows no more than names. `mention` is an existing file given to a program that is not known. */
-export type Touch = {access: 'read' | 'list' | 'mention' | 'write'; location: Location};
+/**
+ * `list` shows no more than names. `mention` is an existing file given to a program that is not known. `search` is one
+ * that a recursive search would come upon.
+ */
+export type Touch = {access: 'read' | 'search' | 'list' | 'mention' | 'write'; location: Location};
 
 /** All that permission needs to know of a command line. With `unclear`, the rest is incomplete. */
 export type Script = {parts: Part[]; touches: Touch[]; unclear?: string};
@@ -121,7 +124,7 @@ class Tracer {
 			const location = this.#touch(namesOnly ? 'list' : 'read', folder, file);
 			if (!location || !descent || !this.#searches) continue;
 			for (const inner of await this.#files.descend(location.real, descent, this.#matters))
-				this.#touch('read', folder, inner);
+				this.#touch('search', folder, inner);
 		}
 		return repository === undefined || !mayBeBareRepository(this.#places.project, folder);
 	}

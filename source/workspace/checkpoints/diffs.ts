@@ -1,7 +1,7 @@
 import type {Display} from '../../protocol/messages.ts';
 import {diffDisplay} from '../diff.ts';
 import {encodingOf} from '../encoding.ts';
-import {splitLines} from '../rewrite.ts';
+import {linesOf} from '../rewrite.ts';
 import {parseTextFile} from '../textFile.ts';
 import {readBlob} from './blobs.ts';
 import {type Change, type Entry, isNotable, netChanges} from './entry.ts';
@@ -13,16 +13,14 @@ const shownSizeLimit = 4 * 2 ** 20;
 
 function displayOf(store: Store, {path, before, after}: Change): Display {
 	const label = labelFor(store.options.project, path);
-	const linesOf = (entry: Entry) => {
+	const linesIn = (entry: Entry) => {
 		if (entry.kind === 'none') return [];
 		if (entry.kind !== 'file' || entry.blob.size > shownSizeLimit) return undefined;
 		const bytes = readBlob(store.folder, entry.blob);
 		if (!bytes) throw new Error(`The saved copy of ${label} is missing or damaged.`);
-		if (!encodingOf(bytes)) return undefined;
-		const {encoding, units, lineBreak} = parseTextFile(bytes, label);
-		return splitLines(encoding.decode(units), lineBreak);
+		return encodingOf(bytes) && linesOf(parseTextFile(bytes, label));
 	};
-	const [oldLines, newLines] = [linesOf(before), linesOf(after)];
+	const [oldLines, newLines] = [linesIn(before), linesIn(after)];
 	const diff = oldLines && newLines && diffDisplay(label, oldLines, newLines);
 	if (diff && diff.hunks.length > 0) return diff;
 	let event = before.kind === 'none' ? 'created' : after.kind === 'none' ? 'deleted' : 'changed';

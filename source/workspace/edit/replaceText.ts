@@ -6,6 +6,9 @@ import {reindent} from './reindent.ts';
 
 type Edit = Span & {text: string};
 
+/** What to say of a quotation that is not among a file's lines. */
+type Advise = typeof nearestLines;
+
 const placesNamed = 10;
 
 function ambiguity(file: TextFile, lineNumbers: number[], advice: string): Error {
@@ -16,7 +19,7 @@ function ambiguity(file: TextFile, lineNumbers: number[], advice: string): Error
 }
 
 /** Finds whole lines that differ from the quotation only in the space around them. */
-function looseEdit(file: TextFile, oldText: string, newText: string): Edit {
+function looseEdit(file: TextFile, oldText: string, newText: string, advise: Advise): Edit {
 	const unitLines = splitLines(file.units, file.lineBreak);
 	const lines = unitLines.map(line => plainText(file, line).replace(/\n$/, ''));
 	const split = (text: string) => splitLines(text).map(line => line.replace(/\n$/, ''));
@@ -31,7 +34,7 @@ function looseEdit(file: TextFile, oldText: string, newText: string): Edit {
 	) {
 		found.push(haystack.slice(0, at).split('\n').length);
 	}
-	if (found[0] === undefined) throw new Error(`old_text is not in ${file.label}. ${nearestLines(lines, quoted)}`);
+	if (found[0] === undefined) throw new Error(`old_text is not in ${file.label}. ${advise(lines, quoted)}`);
 	if (found.length > 1) throw ambiguity(file, found, ', with their exact indentation');
 	const [first, last] = [found[0] - 1, found[0] - 1 + quoted.length];
 	const start = unitLines.slice(0, first).join('').length;
@@ -52,13 +55,13 @@ function looseEdit(file: TextFile, oldText: string, newText: string): Edit {
 	};
 }
 
-function editsFor(file: TextFile, oldText: string, newText: string, all: boolean): Edit[] {
+function editsFor(file: TextFile, oldText: string, newText: string, all: boolean, advise: Advise): Edit[] {
 	const spans = exactMatches(file, oldText, {
 		overlapping: !all,
 		most: all ? Number.POSITIVE_INFINITY : placesNamed + 1,
 	});
 	const [only] = spans;
-	if (!only) return [looseEdit(file, oldText, newText)];
+	if (!only) return [looseEdit(file, oldText, newText, advise)];
 	if (spans.length > 1 && !all) {
 		const lineNumbers = spans.map(({start}) => file.units.slice(0, start).split(file.lineBreak).length);
 		throw ambiguity(file, lineNumbers, ', or set all to true');
@@ -69,7 +72,7 @@ function editsFor(file: TextFile, oldText: string, newText: string, all: boolean
 	const endsLine = oldText.endsWith('\n') || /^[ \t]*(\r|\n|$)/.test(file.units.slice(only.end, only.end + 200));
 	if (spans.length === 1 && isShallow && endsLine && !oldText.trim().includes('\n') && newText.trim().includes('\n')) {
 		try {
-			return [looseEdit(file, oldText, newText)];
+			return [looseEdit(file, oldText, newText, advise)];
 		} catch {
 			// Loosely it is ambiguous, so the exact match stands.
 		}
@@ -78,11 +81,17 @@ function editsFor(file: TextFile, oldText: string, newText: string, all: boolean
 }
 
 /** The file's bytes with `oldText` replaced, and no other byte changed. Throws, with advice, unless the place is certain. */
-export function replaceText(file: TextFile, oldText: string, newText: string, all: boolean): Buffer {
+export function replaceText(
+	file: TextFile,
+	oldText: string,
+	newText: string,
+	all: boolean,
+	advise = nearestLines,
+): Buffer {
 	const normal = (text: string) => text.replaceAll('\r\n', '\n');
 	const parts: string[] = [];
 	let copied = 0;
-	for (const {start, end, text} of editsFor(file, normal(oldText), normal(newText), all)) {
+	for (const {start, end, text} of editsFor(file, normal(oldText), normal(newText), all, advise)) {
 		parts.push(file.units.slice(copied, start), rewriteSpan(file, start, end, text));
 		copied = end;
 	}
