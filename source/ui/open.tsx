@@ -16,6 +16,8 @@ function banner(project: string, home: string): string {
 export async function openChat(assistant: Assistant, opening: Opening): Promise<number> {
 	await layoutEngineReady;
 	process.once('SIGINT', () => process.exit(130));
+	// Node ignores this signal, so that a write past `ulimit -f` merely fails. Ink's exit hook would make it fatal.
+	process.on('SIGXFSZ', () => {});
 	process.stdout.write(banner(assistant.settings.project, assistant.settings.folders.home));
 	// A tool's logging must go above the tail of the stream, which Ink's own patch knows nothing of.
 	for (const method of ['log', 'info', 'warn', 'error', 'debug'] as const)

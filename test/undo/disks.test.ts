@@ -77,6 +77,12 @@ test('a read-only store refuses changes and undo, and a read-only project lets a
 	expect(folder.read('a')).toBe('old');
 });
 
+test('a read-only home folder still gives an answer', async context => {
+	const folder = await setUp([call('read_file', {file: 'a'}), 'Done.'], {a: 'old'});
+	const stderr = await runUnder(readOnly(context, folder.home), turn, folder);
+	expect([stderr.match(/read-only/g).length, folder.server.lastMessage()]).toEqual([1, expect.stringContaining('old')]);
+});
+
 test('with nowhere to save the conversation, the work is done and can be undone', async context => {
 	const folder = await setUp([write('a'), 'Done.'], {a: 'old'});
 	const stderr = await runUnder(readOnly(context, folder.at(`${data}/conversations`)), turn, folder);

@@ -5,7 +5,7 @@ import {isRecord} from '../../protocol/json.ts';
 
 type Test = (value: unknown) => boolean;
 
-const isText: Test = value => typeof value === 'string';
+const isText: Test = value => typeof value === 'string' && value !== '';
 const isPath: Test = value => typeof value === 'string' && path.isAbsolute(value);
 const isAmount: Test = value => typeof value === 'number' && Number.isInteger(value) && value >= 0;
 const isListOf = (value: unknown, test: Test) => value === undefined || (Array.isArray(value) && value.every(test));
@@ -15,7 +15,7 @@ const isBlob: Test = blob =>
 
 function isEntry(entry: unknown): boolean {
 	if (!isRecord(entry)) return false;
-	if (entry.kind === 'link') return isText(entry.target) && entry.target !== '';
+	if (entry.kind === 'link') return isText(entry.target);
 	if (entry.kind === 'none' || entry.kind === 'uncovered') return true;
 	const hasAccess = isAmount(entry.mode) && isListOf(entry.owner, isAmount);
 	return hasAccess && (entry.kind === 'folder' || (entry.kind === 'file' && isBlob(entry.blob)));
@@ -33,7 +33,7 @@ const isWatch: Test = watch =>
 export function isSoundLine(line: unknown): boolean {
 	return (
 		isRecord(line) &&
-		(line.turn === undefined || (isRecord(line.turn) && isText(line.turn.label))) &&
+		(line.turn === undefined || (isRecord(line.turn) && typeof line.turn.label === 'string')) &&
 		(line.watch === undefined || isWatch(line.watch)) &&
 		isListOf(line.changes, isChange) &&
 		[line.undo, line.redo, line.unwatched].every(list => isListOf(list, isText))
