@@ -1,6 +1,5 @@
 import path from 'node:path';
 import {type ParseError, parse as parseJson, printParseErrorCode} from 'jsonc-parser';
-import {messageOf} from '../../protocol/errors.ts';
 
 /** Gives the first error in `text`, if it has one. */
 type Checker = (text: string) => Promise<string | undefined>;
@@ -19,27 +18,8 @@ const json =
 
 const script =
 	(...languages: Array<'jsx' | 'typescript'>): Checker =>
-	async text => {
-		const {parse} = await import('@babel/parser');
-		try {
-			// Recovery lets through what is wrong only by context, such as a `return` outside a function.
-			const {errors} = parse(text, {
-				sourceType: 'unambiguous',
-				errorRecovery: true,
-				plugins: [...languages, 'decorators', 'decoratorAutoAccessors'],
-			});
-			const [first] = (errors ?? []).filter(
-				error =>
-					/Semicolon|Unterminated|Unexpected(Token|Keyword)|Redeclaration|InvalidLhs|MissingInitializer|ClosingTag/.test(
-						error.reasonCode,
-					) && !/\bdeclare\b/.test(text),
-			);
-			if (first) throw first;
-			return undefined;
-		} catch (error) {
-			return messageOf(error).replace(/^(.*?)\.? \((\d+):\d+\)$/s, 'line $2: $1');
-		}
-	};
+	async text =>
+		(await import('./scriptSyntax.ts')).scriptError(text, languages);
 
 const python: Checker = async text => {
 	const {parser} = await import('@lezer/python');
