@@ -7,7 +7,7 @@ export function isWithin(folder: string, target: string): boolean {
 }
 
 export function withSlashes(file: string): string {
-	return file.split(path.sep).join('/');
+	return file.replaceAll(path.sep, '/');
 }
 
 /**

@@ -3,7 +3,8 @@ import {withSlashes} from '../protocol/paths.ts';
 import {ripgrep} from './ripgrep.ts';
 
 const fileLimit = 500_000;
-const rankedLimit = 600;
+const groupLimit = 100;
+const keptNarrowings = 16;
 
 function holdsInOrder(name: string, letters: string): boolean {
 	let position = 0;
@@ -16,6 +17,8 @@ function holdsInOrder(name: string, letters: string): boolean {
 export class FileIndex {
 	readonly #files: string[];
 	readonly #lowered: string[];
+	/** For the last query and shorter forms of it, the files that may match. A key searches only what those left. */
+	#narrowings: Array<{letters: string; left: number[]}> = [];
 
 	private constructor(files: string[]) {
 		this.#files = files.sort((one, other) => one.length - other.length || (one < other ? -1 : 1));
@@ -37,13 +40,20 @@ export class FileIndex {
 		if (!query) return this.#files.slice(0, limit);
 		const letters = query.toLowerCase();
 		const [named, contained, scattered]: [string[], string[], string[]] = [[], [], []];
-		for (let index = 0; index < this.#lowered.length && named.length < rankedLimit / 3; index++) {
+		this.#narrowings = this.#narrowings.filter(
+			earlier => letters !== earlier.letters && letters.startsWith(earlier.letters),
+		);
+		const candidates = this.#narrowings.at(-1)?.left ?? this.#files.map((_, index) => index);
+		const left = candidates.filter(index => {
+			if (named.length === groupLimit) return true;
 			const name = this.#lowered[index] ?? '';
-			const at = name.lastIndexOf(letters);
+			if (!holdsInOrder(name, letters)) return false;
+			const at = name.includes(letters) ? name.lastIndexOf(letters) : -1;
 			const group = at === -1 ? scattered : name.includes('/', at + letters.length) ? contained : named;
-			if (group.length < rankedLimit / 3 && (at !== -1 || holdsInOrder(name, letters)))
-				group.push(this.#files[index] ?? '');
-		}
+			if (group.length < groupLimit) group.push(this.#files[index] ?? '');
+			return true;
+		});
+		this.#narrowings = [...this.#narrowings, {letters, left}].slice(-keptNarrowings);
 		return fuzzysort
 			.go(query, [...named, ...contained, ...scattered], {limit, threshold: 0})
 			.map(result => result.target);
