@@ -48,7 +48,7 @@ export const longRun: Feature = {
 	sizes: [500, 5000],
 	of: 'steps',
 	async run({inputs, write, model, start, succeeded}, size) {
-		write('long.ts', inputs.code(5100));
+		write('long.ts', inputs.code(300));
 		const late: Sample[] = [];
 		let [step, compactions] = [0, 0];
 		let atEnd: Sample[] = [];
@@ -65,7 +65,7 @@ export const longRun: Feature = {
 			if (step > size * 0.9) late.push({value: megabytesOf(pid, 'VmRSS')});
 			if (messages.at(-1)?.content.includes('export const') || step === 0) step++;
 			else return 'That read failed.';
-			return call('read_file', {file: 'long.ts', offset: step, limit: 60});
+			return call('read_file', {file: 'long.ts', offset: 1 + (step % 200), limit: 60});
 		}
 		model.script.push(reply);
 		const started = performance.now();

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 
 const [library = '', zod = '', tools] = process.argv.slice(2);
-const dispatches = 1000;
+const dispatches = 5000;
 
 async function timed<T>(work: () => Promise<T>, runs = 1): Promise<T> {
 	const [used, started] = [process.cpuUsage(), performance.now()];

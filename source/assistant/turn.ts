@@ -15,7 +15,10 @@ export type TurnReport = {
 	calls: Array<{call: Call; result?: ResultMessage}>;
 };
 
-function record(report: TurnReport, event: ChatEvent): void {
+/** Which calls a report lists. All of them, with their results, take memory that grows with the turn. */
+type Listed = 'all' | 'refused';
+
+function record(report: TurnReport, event: ChatEvent, listed: Listed): void {
 	if (event.type === 'request') report.steps++;
 	if (event.type === 'usage') report.usage = addUsage(report.usage, event.usage);
 	if (event.type === 'receipt') report.receipt = event;
@@ -28,6 +31,8 @@ function record(report: TurnReport, event: ChatEvent): void {
 	if (event.type === 'tool_result') {
 		const made = report.calls.findLast(({call}) => call.id === event.message.callId);
 		if (made) made.result = event.message;
+		if (made && listed === 'refused' && event.message.status !== 'refused')
+			report.calls.splice(report.calls.lastIndexOf(made), 1);
 	}
 }
 
@@ -35,9 +40,10 @@ function record(report: TurnReport, event: ChatEvent): void {
 export async function runTurn(
 	{chat, executor}: {chat: Chat; executor: Pick<Executor, 'run'>},
 	prompt: string | Prompt,
+	listed: Listed = 'all',
 ): Promise<TurnReport> {
 	const report: TurnReport = {outcome: 'done', answer: '', steps: 0, usage: noUsage, calls: []};
-	const unsubscribe = chat.events.subscribe(event => record(report, event));
+	const unsubscribe = chat.events.subscribe(event => record(report, event, listed));
 	try {
 		let answer = await chat.send(prompt);
 		while (answer.calls.length > 0) answer = await chat.reply(await executor.run(answer));

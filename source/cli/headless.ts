@@ -31,7 +31,7 @@ export async function runHeadless(
 	assistant.events.subscribe(narrator(printError));
 	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
-	const report = await runTurn(assistant, prompt);
+	const report = await runTurn(assistant, prompt, 'refused');
 	const summary = summaryOf(report, assistant.history.conversation.id, process.uptime() * 1000);
 	if (format !== 'text') print(`${JSON.stringify({type: 'result', ...summary})}\n`);
 	else if (report.answer) print(`${report.answer}\n`);

@@ -117,7 +117,7 @@ export class Session {
 			this.#release();
 			await Promise.race([this.prepare(), once(signal, 'abort')]);
 			signal.throwIfAborted();
-			const {outcome, error} = await runTurn(this.#assistant, prompt);
+			const {outcome, error} = await runTurn(this.#assistant, prompt, 'refused');
 			if (signal.aborted) return 'cancelled';
 			if (outcome === 'failed' || outcome === 'misconfigured') throw new Error(error);
 			return ({done: 'end_turn', limit: 'max_turn_requests', interrupted: 'cancelled'} as const)[outcome];
