@@ -90,7 +90,7 @@ export class Permissions {
 		}
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
-			roams: acts.some(act => act.kind === 'opaque' || (act.kind === 'run' && !isReadOnly(act))),
+			roams: acts.some(act => (act.kind === 'opaque' ? !this.vouchesForTools : act.kind === 'run' && !isReadOnly(act))),
 		};
 	}
 

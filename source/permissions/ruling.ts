@@ -6,7 +6,7 @@ export type Policy = {
 	mode: Mode;
 	rules: Rules;
 	places: Places;
-	/** The tools are the calling program's own, so those that declare no effects need no approval. */
+	/** The tools are the calling program's own, so those that declare no effects need no approval or checkpoint. */
 	vouchesForTools: boolean;
 };
 

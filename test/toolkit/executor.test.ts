@@ -2,7 +2,7 @@ import {createAssistant, createNamedTool, createToolExecutor, runTurn} from 'ink
 import {writeFile} from 'inkling/tools';
 import {expect, test} from 'vitest';
 import {z} from 'zod';
-import {setUp} from '../support/cli.ts';
+import {runCli, setUp} from '../support/cli.ts';
 import {scratch} from '../support/scratch.ts';
 import {calls} from '../support/server.ts';
 
@@ -95,4 +95,31 @@ test('in a chat, values and failures become results, within the output limit', a
 	expect((await runTurn(assistant, 'go')).answer).toBe('Eight.');
 	const [value, failure, flood] = server.requests[1].body.messages.slice(-3).map(message => message.content);
 	expect([value, failure, flood.length <= 30_000, flood.isWellFormed()]).toEqual(['8', 'out of ink', true, true]);
+});
+
+test("a program's own tool is checkpointed only in the files that it names", async () => {
+	const folder = scratch({'a.txt': 'old'});
+	const program = `
+		import {createNamedTool, createToolExecutor} from '${new URL('../../dist/library/index.js', import.meta.url)}';
+		import {z} from '${new URL('../../node_modules/zod/index.js', import.meta.url)}';
+		import {writeFileSync} from 'node:fs';
+		const executor = createToolExecutor();
+		const [effects, execute] = process.argv[2] ? [() => [{kind: 'write', path: 'a.txt'}], () => writeFileSync('a.txt', 'new')] : [undefined, () => 1];
+		executor.registerTool(createNamedTool({name: 'own', description: '', parameters: z.object({}), effects, execute}));
+		await executor.executeToolCall(${JSON.stringify(callTo('own'))});`;
+	folder.write('../user.mjs', program);
+	const runProgram = args => runCli(args, folder, {program: folder.at('../user.mjs')});
+	expect(await runProgram([])).toMatchObject({code: 0, stderr: ''});
+	expect(folder.exists(`${folder.home}/.local`)).toBe(false);
+	await runProgram(['writes']);
+	expect(folder.read('a.txt')).toBe('new');
+	await runCli(['undo'], folder);
+	expect(folder.read('a.txt')).toBe('old');
+});
+
+test('a report can leave out the calls that were not refused', async () => {
+	const replies = [calls(['read_file', {file: 'a.txt'}], ['delete_file', {file: 'a.txt'}]), 'Done.'];
+	const {project, env} = await setUp(replies, {'a.txt': 'old'});
+	const report = await runTurn(createAssistant({project, env}), 'Go', 'refused');
+	expect(report.calls.map(({call, result}) => [call.name, result.status])).toEqual([['delete_file', 'refused']]);
 });
