@@ -76,7 +76,7 @@ export function App({assistant, opening, repaint}: AppProps) {
 	const doing = pending || question ? '' : activity.summary(isStill) || (session.hasTask ? 'Working' : '');
 	const status = useStatus(assistant, hint || doing, screen.columns);
 	// The live area is written again after every line and key, so a screen reader gets the status as a line of its own.
-	const news = isStill && (session.isBusy ? assistant.permissions.mode + hint : status);
+	const news = isStill && (assistant.chat.busy ? assistant.permissions.mode + hint : status);
 	// biome-ignore lint/correctness/useExhaustiveDependencies: a turn's other changes are not worth speaking
 	useEffect(() => void (news && transcript.print([status])), [news]);
 	const {live} = screen.budget;

@@ -6,11 +6,12 @@ import {isWithin} from '../protocol/paths.ts';
 import {App} from './App.tsx';
 import {layoutEngineReady} from './layoutEngine.ts';
 import type {Opening} from './start.ts';
-import {asRow, style} from './style.ts';
+import {asRow, style, wrap} from './style.ts';
 
 function banner(project: string, home: string): string {
 	const place = isWithin(home, project) ? path.join('~', path.relative(home, project)) : project;
-	return `${style.strong.cyan('Inkling')}  ${asRow(place)}\n${style.faint('/ commands · @ files · ! shell · esc stops')}\n`;
+	const hints = wrap('/ commands · @ files · ! shell · esc stops', process.stdout.columns || 80).join('\n');
+	return `${style.strong.cyan('Inkling')}  ${asRow(place)}\n${style.faint(hints)}\n`;
 }
 
 export async function openChat(assistant: Assistant, opening: Opening): Promise<number> {

@@ -104,7 +104,7 @@ test('! output reaches the model, and history, the editor and the picker work af
 	await first.exited;
 
 	const second = openTerminal(context, folder, {args: ['-r'], env: {EDITOR: 'sed -i.bak s/old/edited/'}});
-	await second.sees('which conversation?');
+	await second.sees(/which conversation\?.*(just now|minutes? ago)/s);
 	second.type('\r');
 	await second.sees(/First answer\.\n\n›/);
 	second.type('\x12');

@@ -75,3 +75,10 @@ test('/ opens the menu, and an unknown command suggests the nearest', async () =
 	await sees('Did you mean /context?');
 	expect(server.requests).toEqual([]);
 });
+
+test('/export writes no file for an empty conversation', async () => {
+	const {type, sees, exists} = await mount();
+	type('/export notes.md\r');
+	await sees('There is nothing to export yet.');
+	expect(exists('notes.md')).toBe(false);
+});

@@ -36,6 +36,7 @@ test.for([
 	const terminal = openTerminal(context, await setUp([slowly(answer)]), {columns, rows, args: ['go']});
 	await terminal.sees(/The end\.\n\n›\n {2}.*scripted/);
 	expect(marksIn(terminal.text())).toEqual(marksIn(answer));
+	expect(terminal.emulator.buffer.active.getLine(2).isWrapped).toBe(false);
 	expect(terminal.text()).toContain(`\n${code.join('\n')}\n`);
 	expect(terminal.written()).not.toMatch(clearsScreen);
 });

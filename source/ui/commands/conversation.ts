@@ -30,6 +30,7 @@ export const compact: Command = {
 
 function ago(time: Date): string {
 	const minutes = Math.floor((Date.now() - time.getTime()) / 60_000);
+	if (minutes < 1) return 'just now';
 	if (minutes < 60) return `${count(minutes, 'minute')} ago`;
 	return `${minutes < 1440 ? count(Math.floor(minutes / 60), 'hour') : count(Math.floor(minutes / 1440), 'day')} ago`;
 }
@@ -75,9 +76,11 @@ export const exportCommand: Command = {
 	anyTime: true,
 	run({assistant: {history, workspace}, transcript}, file) {
 		const {conversation} = history;
+		const parts = conversation.events().flatMap(asMarkdown);
+		if (parts.length === 0) throw new Error('There is nothing to export yet.');
 		const {real, label} = workspace.locate(file || `inkling-${conversation.id}.md`);
 		if (existsSync(real)) throw new Error(`${label} already exists; give another name, as in /export notes.md.`);
-		saveFile(real, Buffer.from(`${conversation.events().flatMap(asMarkdown).join('\n\n')}\n`));
+		saveFile(real, Buffer.from(`${parts.join('\n\n')}\n`));
 		transcript.say(`Wrote ${label}.`);
 	},
 };
