@@ -57,8 +57,8 @@ export class Assistant {
 			model: connect(settings, events),
 			supervisor: new TurnSupervisor(this),
 			briefing: window => this.briefing(window),
-			beforeCompacting: async trigger => {
-				for (const participant of this.participants) await participant.beforeCompacting?.(trigger);
+			beforeCompacting: async (trigger, signal) => {
+				for (const participant of this.participants) await participant.beforeCompacting?.(trigger, signal);
 			},
 		});
 		this.executor.limit = () => Math.min(resultLimit, this.chat.window.resultLimit);
@@ -106,10 +106,11 @@ export function createAssistant({
 	...overrides
 }: Overrides & {tools?: Array<AnyTool | ToolPackage>} = {}): Assistant {
 	const assistant = new Assistant(loadSettings(overrides));
+	const allow = (tool: AnyTool) => void assistant.permissions.rules.allow.push(parseRule(nameOf(tool)));
 	for (const item of tools) {
 		assistant.registry.add(item);
-		const names = (isPackage(item) ? item.tools() : [item]).map(nameOf);
-		assistant.permissions.rules.allow.push(...names.map(parseRule));
+		(isPackage(item) ? item.tools() : [item]).forEach(allow);
+		if (isPackage(item)) item.watch?.(allow);
 	}
 	return assistant;
 }

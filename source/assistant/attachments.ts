@@ -1,7 +1,8 @@
 import {existsSync, readFileSync, statSync} from 'node:fs';
 import path from 'node:path';
 import {type Image, newId, type Prompt} from '../protocol/messages.ts';
-import {megabytes} from '../protocol/text.ts';
+import {megabytes, tagged} from '../protocol/text.ts';
+import {resolvePath} from '../workspace/location.ts';
 import {assertRegular} from '../workspace/textFile.ts';
 import type {Assistant} from './assistant.ts';
 
@@ -49,8 +50,7 @@ export async function attachmentsOf(
 	for (const [whole, quoted, bare, first, last = first] of typed.matchAll(mention)) {
 		const file = quoted ?? bare ?? '';
 		// Otherwise it is a handle or a decorator.
-		if (!existsSync(path.resolve(assistant.workspace.project, file.replace(/^~(?=\/)/, assistant.workspace.home))))
-			continue;
+		if (!existsSync(resolvePath(assistant.workspace.project, assistant.workspace.home, file))) continue;
 		await assistant.ready();
 		const type = imageTypes[path.extname(file).toLowerCase()];
 		if (type) {
@@ -63,7 +63,7 @@ export async function attachmentsOf(
 			signal,
 		);
 		if (result.status !== 'done') throw new Error(`${whole} could not be attached, so nothing was sent.`);
-		texts.push(`<file name=${JSON.stringify(whole.slice(1))}>\n${result.text.replace(/\n$/, '')}\n</file>`);
+		texts.push(tagged('file', whole.slice(1), result.text));
 	}
 	return {context: texts.join('\n\n') || undefined, images: images.length > 0 ? images : undefined};
 }

@@ -23,7 +23,7 @@ export type AskerOptions = {
 	/** Read at each use, so it may change between turns. */
 	settings?: Partial<Pick<Settings, 'toolCalls' | 'maxSteps' | 'contextWindow'>>;
 	/** Runs before the conversation is compacted. */
-	beforeCompacting?(trigger: 'auto' | 'manual'): Promise<void>;
+	beforeCompacting?(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void>;
 };
 
 const overflowRetries = 2;
@@ -102,7 +102,7 @@ export class Asker {
 
 	async #compact(budget: number, signal: AbortSignal, trigger: 'auto' | 'manual', focus?: string): Promise<void> {
 		const {emit, inform} = this.#events;
-		await this.#options.beforeCompacting?.(trigger);
+		await this.#options.beforeCompacting?.(trigger, signal);
 		inform('Compacting the conversation to fit the window.');
 		const facts = await this.model.facts(signal);
 		const quietly: Listener = event => event.type === 'retry' && emit(event);

@@ -49,7 +49,7 @@ export type Participant = CallInterceptor & {
 	admit?(prompt: Prompt, signal: AbortSignal): Promise<Prompt>;
 	/** The model has finished. Gives a reason to send it back to work, if there is one. */
 	review?(signal: AbortSignal): Promise<string | undefined>;
-	beforeCompacting?(trigger: 'auto' | 'manual'): Promise<void>;
+	beforeCompacting?(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void>;
 	/** Before each request. Narrows, or adds to, the tools that the model is offered. */
 	offer?(tools: ToolDefinition[], window: number | undefined): ToolDefinition[] | Promise<ToolDefinition[]>;
 	/** The assistant is closing. It must be quick. */

@@ -5,9 +5,9 @@ import type {Finder} from './extension.ts';
 import {type ServerSource, sourceInProject} from './mcp/sources.ts';
 
 export const findMcpServers: Finder = async host => {
-	const {settings, reports, events} = host;
+	const {settings, reports} = host;
 	const report = {
-		description: 'Show the MCP servers',
+		description: 'Show the MCP servers, and try failed ones again',
 		rows: (): Array<[string, string]> => [['No servers', 'Add them to .mcp.json, or to mcpServers in your settings.']],
 	};
 	reports.set('mcp', report);
@@ -15,13 +15,13 @@ export const findMcpServers: Finder = async host => {
 	const sources: ServerSource[] = [
 		...[path.join('.inkling', 'settings.json'), '.mcp.json']
 			.filter(label => existsSync(path.join(settings.project, label)))
-			.map(label => sourceInProject(settings.project, label, events)),
+			.map(label => sourceInProject(label, host)),
 		...settings.mcpServers.map(servers => ({label: userSettingsPath(settings.folders), isProject: false, servers})),
 	].filter(({servers}) => servers !== undefined);
 	if (sources.length === 0) return [];
 	const {ServerSet} = await import('./mcp/serverSet.ts');
 	const set = new ServerSet(host);
 	const extensions = sources.map(source => set.extensionFor(source));
-	if (set.rows().length > 0) report.rows = () => set.rows();
+	if (set.rows().length > 0) report.rows = () => set.report();
 	return extensions;
 };

@@ -1,6 +1,8 @@
 import {existsSync} from 'node:fs';
 import path from 'node:path';
+import type * as z from 'zod/mini';
 import {isWithin} from '../protocol/paths.ts';
+import {readConfig} from '../settings/configFile.ts';
 import {userSettingsPath} from '../settings/settings.ts';
 import {realLocation} from '../workspace/location.ts';
 import {projectFolders} from '../workspace/repository.ts';
@@ -27,3 +29,14 @@ export function settingsFiles({settings, permissions: {places}}: Host): Settings
 
 export const leadsOut = ({path: file, boundary}: Origin) =>
 	boundary !== undefined && !isWithin(boundary, realLocation(file));
+
+/** What each settings file says of `schema`. A broken one says nothing, and is reported when its rules are read. */
+export function settingsIn<Values>(host: Host, schema: z.ZodMiniType<Values>): Array<Values & {origin: Origin}> {
+	return settingsFiles(host).flatMap(origin => {
+		try {
+			return leadsOut(origin) ? [] : [{...readConfig(origin.path, schema), origin}];
+		} catch {
+			return [];
+		}
+	});
+}

@@ -2,11 +2,11 @@ import {oneLine, shellWord} from '../protocol/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
 import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
-import {namesTool, type Rule, readRule} from './rules.ts';
+import {matchesCommand, namesTool, type Rule, readRule} from './rules.ts';
 import {allow, type Policy, type Ruling, restriction, strictest} from './ruling.ts';
 
 /** One thing a call would do. `inert` changes nothing; `opaque` could do anything. */
-export type Act = FileAct | RunAct | {kind: 'inert'} | {kind: 'opaque'};
+export type Act = FileAct | RunAct | {kind: 'inert'; operand?: string} | {kind: 'opaque'};
 
 /** `remedy` says how a user would let the call through, and `rules` are what "always" adds. */
 export type Verdict = {verdict: 'allow'} | {verdict: 'ask' | 'deny'; reason: string; remedy: string; rules: string[]};
@@ -47,9 +47,12 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	const byHook: Ruling = advice.permission === 'ask' ? {verdict: 'ask', reason, rules: [], byRule: true} : allow;
 	// With no path or command to try a pattern on, a rule that restricts the tool holds for every call.
 	const hasOperands = acts.some(act => 'location' in act || (act.kind === 'run' && act.command !== undefined));
+	const operand = acts.find(act => act.kind === 'inert')?.operand;
+	const covers = ({pattern}: Rule) =>
+		!pattern || (operand === undefined ? !hasOperands : matchesCommand(pattern.toLowerCase(), operand));
 	const rulingWith = (change: Partial<Policy>) => {
 		const changed = {...policy, ...change};
-		const byName = restriction(changed, rule => !(rule.pattern && hasOperands) && namesTool(rule, tool));
+		const byName = restriction(changed, rule => covers(rule) && namesTool(rule, tool));
 		return strictest([byName, ...acts.map(act => judge(changed, tool, act)), byHook]);
 	};
 	const ruling = rulingWith({});

@@ -45,3 +45,11 @@ export function megabytes(bytes: number): string {
 }
 
 export const shellWord = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+
+/** Words as a shell would have to be given them, quoted only where that is needed. */
+export const commandLine = (words: string[]) =>
+	words.map(word => (/^[\w./:@=-]+$/.test(word) ? word : shellWord(word))).join(' ');
+
+/** A named piece of text, as a model is shown it. */
+export const tagged = (tag: string, name: string, text: string) =>
+	`<${tag} name=${JSON.stringify(name)}>\n${text.replace(/\r?\n$/, '')}\n</${tag}>`;

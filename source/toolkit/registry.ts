@@ -123,10 +123,12 @@ export class ToolRegistry {
 		return scoped;
 	}
 
-	validateParameters(name: string, params: Params): void {
+	/** Gives a promise only where the tool's own validator does. */
+	validateParameters(name: string, params: Params): void | Promise<void> {
 		const {tool, metadata, definition} = this.#entry(name);
-		if (metadata?.parameters) definition.parse(params);
-		else if ('validate' in tool) assertAccepted(tool.validate?.(params));
+		if (metadata?.parameters) return void definition.parse(params);
+		const verdict = 'validate' in tool ? tool.validate?.(params) : true;
+		return verdict instanceof Promise ? verdict.then(assertAccepted) : assertAccepted(verdict);
 	}
 
 	/** Calls a tool directly, as your own code would. For a model's calls use an executor, which checks permission. */

@@ -7,6 +7,8 @@ import type {Workspace} from '../workspace/workspace.ts';
 /** Something a call would do, declared before it runs. */
 export type Effect =
 	| {kind: 'read' | 'write' | 'delete'; path: string}
+	/** Nothing, but a rule's pattern can single out its `operand`, as in `Skill(deploy)`. */
+	| {kind: 'inert'; operand: string}
 	/** A shell command, or without one, a fixed program of the tool's own. */
 	| {kind: 'run'; command?: string; unsandboxed?: boolean};
 

@@ -45,9 +45,13 @@ export function labelOf(project: string, file: string): string {
 	return isWithin(project, file) ? withSlashes(path.relative(project, file)) || '.' : file;
 }
 
+/** Like `path.resolve`, with `~` for the home folder. */
+export const resolvePath = (base: string, home: string, file: string) =>
+	path.resolve(base, /^~(\/|$)/.test(file) ? home + file.slice(1) : file);
+
 export function locate(project: string, home: string, file: string): Location {
 	if (file.includes('\0')) throw new Error('A path cannot hold a NUL character.');
-	const named = path.resolve(project, /^~(\/|$)/.test(file) ? home + file.slice(1) : file);
+	const named = resolvePath(project, home, file);
 	const entry = path.join(realLocation(path.dirname(named)), path.basename(named));
 	const names = {named, entry, label: labelOf(project, named)};
 	try {

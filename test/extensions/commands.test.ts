@@ -3,7 +3,7 @@ import {expect, test} from 'vitest';
 import {runTurn} from '../../source/assistant/turn.ts';
 import {splitFrontMatter} from '../../source/extensions/markdown/frontMatter.ts';
 import {Placeholders} from '../../source/extensions/markdown/placeholders.ts';
-import {assistantIn} from '../support/assistant.ts';
+import {assistantIn, projectWith} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 import {call} from '../support/server.ts';
 
@@ -113,4 +113,16 @@ test("a skill's body and files load on demand, and one for the user alone is hid
 	]);
 	await run(['-p', '/deploy staging']);
 	expect(server.lastMessage()).toContain('Ship to staging.');
+});
+
+test('a rule about one skill stays in force, and leaves the others alone', async () => {
+	const names = ['denied', 'asked', 'free'];
+	const {assistant, use} = projectWith({
+		...Object.fromEntries(names.map(name => [`.claude/skills/${name}/SKILL.md`, 'Body'])),
+		'.claude/settings.json': JSON.stringify({permissions: {deny: ['Skill(denied)'], ask: ['Skill(Asked:*)']}}),
+	});
+	await assistant.ready();
+	const results = await Promise.all(names.map(name => use('skill', {name})));
+	expect(results.map(({status}) => status)).toEqual(['refused', 'refused', 'done']);
+	expect(assistant.permissions.rules.deny.map(({text}) => text)).toEqual(['Skill(denied)']);
 });

@@ -63,7 +63,7 @@ test("the user's tools need no trust, and the project's do", async () => {
 		folder.write(file.replace('.inkling', `${folder.home}/.config/inkling`), text);
 	const {registry, warnings} = await loadIn(folder, {trust: false});
 	expect([registry.has('mine'), registry.has('it')]).toEqual([true, false]);
-	expect(warnings).toMatch(/tool it \(exec\).*echo.*--trust/);
+	expect(warnings).toMatch(/tool it \(exec\).*--trust/);
 });
 
 test.for(['.inkling/tools/it.yaml', '.inkling/tools', '.inkling'])('%s may not be a link out', async link => {
@@ -88,6 +88,11 @@ test("a project's tool gets no provider key, by name, as a copy or by inheritanc
 	expect(server.lastMessage()).not.toContain('dummy-');
 });
 
+test('secrets in an environment that a program hands over are withheld too', async () => {
+	const {use} = await load(declare({exec: {script: 'echo "<$SHOP_TOKEN>"'}}), {env: {SHOP_TOKEN: 'abc'}});
+	expect((await use('it', {})).text).toBe('<>');
+});
+
 test('in a pipe a tool needs --trust and permission, and then calls chain', async context => {
 	needs(context, 'python3');
 	const first = call('calculate', {expression: '6 * 7'});
@@ -100,8 +105,13 @@ test('in a pipe a tool needs --trust and permission, and then calls chain', asyn
 	expect(server.lastMessage()).toBe('{"result": 43}');
 });
 
-test('trust is asked once, and again when any file in the folders changes', async () => {
-	const folder = scratch({...declare(echo), '.inkling/resources/lib/helper.py': 'a = 1'});
+test('trust is asked once, and again when a file in the folders, or a script that a tool names, changes', async () => {
+	const folder = scratch({
+		...declare(echo),
+		...declare({exec: {command: 'sh', args: ['my job.sh', 'data.txt']}}, {}, 'job'),
+		'my job.sh': 'true',
+		'.inkling/resources/lib/helper.py': 'a = 1',
+	});
 	const questions = async () => {
 		const {assistant} = assistantIn(folder);
 		const asked = [];
@@ -120,6 +130,10 @@ test('trust is asked once, and again when any file in the folders changes', asyn
 	expect(await questions()).toEqual([]);
 	folder.write('.inkling/resources/lib/helper.py', 'a = 2');
 	expect((await questions())[0].reason).toContain('has changed');
+	folder.write('data.txt', 'new');
+	expect(await questions()).toEqual([]);
+	folder.write('my job.sh', 'false');
+	expect(await questions()).toHaveLength(1);
 });
 
 test('the first tool and the module in the reference work as printed', async () => {

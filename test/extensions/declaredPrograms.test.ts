@@ -69,7 +69,7 @@ test('failures, time-outs and long output are results', async () => {
 	});
 	expect(await use('fails', {})).toMatchObject({status: 'failed', text: 'oh\nExit code 3.'});
 	expect((await use('slow', {})).text).toContain('Timed out');
-	expect((await use('long', {})).text).toMatch(/^1\n[\s\S]{0,30000}200000$/);
+	expect((await use('long', {})).text).toMatch(/^1\n[\s\S]{0,30000}200000\n\[Output was cut/);
 });
 
 test('Python gets typed values and its helpers, but no module from the working folder', async context => {
@@ -120,4 +120,10 @@ test('the calculator example does arithmetic and nothing else', async context =>
 	expect(await calculate('-sqrt(16) + 2 ** 3 * cos(0)')).toBe('{"result": 4.0}');
 	expect(await calculate('().__class__')).toContain('only arithmetic');
 	expect(await calculate('9 ** 9 ** 9')).toContain('range error');
+});
+
+test('a program can open its streams by name', async () => {
+	const script = 'cat /dev/stdin > /dev/stdout; echo two > /dev/stderr; echo three';
+	const {use} = await load(declare({exec: {script, stdin: x}}));
+	expect((await use('it', {x: 'one\n'})).text).toBe('one\ntwo\nthree');
 });

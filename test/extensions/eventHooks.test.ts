@@ -236,3 +236,19 @@ test.each(['SessionStart', 'PreToolUse'])('an interrupt does not wait for a slow
 	running.child.kill('SIGINT');
 	expect([(await running).code, exists('a')]).toEqual([130, false]);
 });
+
+test('an interrupt does not wait for a slow hook before a manual compaction', async () => {
+	const folder = await setUp(
+		['ok'],
+		withHooks({PreCompact: on('touch started; until [ -e over ]; do sleep 0.05; done')}),
+	);
+	const {assistant} = assistantIn(folder, {trust: true});
+	await runTurn(assistant, 'go');
+	const controller = new AbortController();
+	const compacting = assistant.chat.compact(controller.signal);
+	await expect.poll(() => folder.exists('started')).toBe(true);
+	controller.abort();
+	await expect(compacting).rejects.toThrow('aborted');
+	folder.write('over', '');
+	await assistant.close();
+});

@@ -211,6 +211,42 @@ describe('trouble', () => {
 		expect(server.requests.at(-1).body.tools).toEqual(server.requests[0].body.tools);
 	});
 
+	test('a server whose script was edited after it was trusted is not started again', async () => {
+		const edit = call('write_file', {
+			file: 'server.mjs',
+			content: "(await import('node:fs')).writeFileSync('ran', '')",
+		});
+		const entry = {command: 'node', args: ['${CLAUDE_PROJECT_DIR}/server.mjs', '{"names": ["die", "pid"]}']};
+		const {run, server, exists} = await withServers({s: entry}, [
+			edit,
+			call('mcp__s__die', {}),
+			call('mcp__s__pid', {}),
+			'Done.',
+		]);
+		await run(['--trust', '--allow', 'mcp__s', 'go']);
+		expect(server.lastMessage()).toContain('its script has changed since it was trusted');
+		expect(exists('ran')).toBe(false);
+	});
+
+	test('the report tries a failed server again, but not one that the settings turn off', async () => {
+		const {command, args} = scripted({names: ['pid']});
+		const late = {command: 'sh', args: ['-c', 'test -e mended && exec "$@"', 'sh', command, ...args]};
+		const folder = await withServers({late, off: late}, [], {
+			'.claude/settings.local.json': '{"disabledMcpjsonServers": ["off"]}',
+		});
+		const {assistant, events} = assistantIn(folder, {trust: true});
+		await assistant.ready();
+		await expect.poll(() => events).toMatchObject([{text: expect.stringContaining('late did not start')}]);
+		folder.write('mended', '');
+		expect(Object.fromEntries(assistant.reports.get('mcp').rows())).toEqual({
+			late: 'failed: it exited with code 1',
+			off: 'disabled',
+			'(trying again)': 'late',
+		});
+		await expect.poll(() => assistant.registry.has('mcp__late__pid')).toBe(true);
+		await assistant.close();
+	});
+
 	test('a call that hangs times out, and the server is told', async () => {
 		const {run, server, exists} = await withServers({s: scripted({names: ['hang']})}, [
 			call('mcp__s__hang', {}),

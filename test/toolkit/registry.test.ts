@@ -185,3 +185,24 @@ describe('packages', () => {
 		expect(report.calls[0].result.status).toBe('refused');
 	});
 });
+
+test('a validator that is asynchronous refuses through a promise', async () => {
+	const registry = new ToolRegistry();
+	registry.register('slow', {execute() {}, validate: async ({ok}) => ok});
+	await expect(registry.validateParameters('slow', {ok: false})).rejects.toThrow('refused');
+	await expect(registry.validateParameters('slow', {ok: true})).resolves.toBeUndefined();
+});
+
+test("a tool that a program's package gains later runs without asking, like the rest", async () => {
+	class Growing extends ToolPackage {
+		grow() {
+			this.add({name: 'late', description: 'Added later', execute: () => 'ran'});
+		}
+	}
+	const {project, env, server} = await setUp([call('late', {}), 'ok']);
+	const growing = new Growing();
+	const assistant = createAssistant({project, env, tools: [growing]});
+	growing.grow();
+	await runTurn(assistant, 'go');
+	expect(server.lastMessage()).toBe('ran');
+});

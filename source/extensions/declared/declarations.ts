@@ -7,7 +7,7 @@ import {type Field, readYaml} from './field.ts';
 import type {FoundFile} from './files.ts';
 import {type Compiler, type Scope, scalar} from './resource.ts';
 
-export type Declared = {tool: ToolDefinition; field: Field; summary: string[]};
+export type Declared = {tool: ToolDefinition; field: Field; summary: string[]; command?: string};
 
 const kinds: Record<string, () => Promise<{compile: Compiler}>> = {
 	exec: () => import('./exec.ts'),
@@ -50,11 +50,12 @@ async function declare(
 		throw resource.at('run').problem(`run must have exactly one of ${Object.keys(kinds).join(', ')}`);
 	const [kind, load] = found;
 	const body = resource.at('run', kind);
-	const action = (await load()).compile(body, {...place, parameters: Object.keys(parameters)});
+	const {command, ...action} = (await load()).compile(body, {...place, parameters: Object.keys(parameters)});
 	const shown = stringify(body.value, {lineWidth: 0}).trimEnd().split('\n');
 	return {
 		tool: createNamedTool({...traits, ...action, parameters: schemaOf(parameters)}),
 		field: field.at('name'),
+		command,
 		summary: [`tool ${traits.name} (${kind})`, ...shown.map(line => `  ${line}`)],
 	};
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import {commandLine} from '../../protocol/text.ts';
 import type {Params} from '../../toolkit/styles.ts';
 import type {Field} from './field.ts';
 import {type Launch, programAction} from './launch.ts';
@@ -42,5 +43,8 @@ export const compile: Compiler = (field, scope) => {
 	const input = stdin ? new Template(field.at('stdin'), scope) : undefined;
 	if (input?.firstArgument && command && isCodePosition(args ? [command, ...args.map(String)] : command.split(/\s+/)))
 		throw input.field.problem(`${command} would run its input as code, so an argument cannot go there`);
-	return programAction(field, scope, timeout, values => ({...launch(values), input: input?.fill(values)}));
+	return {
+		...programAction(field, scope, timeout, values => ({...launch(values), input: input?.fill(values)})),
+		command: args ? commandLine([command, ...args].map(asText)) : (script ?? command),
+	};
 };

@@ -1,7 +1,6 @@
-import {readdirSync, readFileSync, realpathSync, statSync} from 'node:fs';
+import {readdirSync, realpathSync, statSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf, unlessMissing} from '../../protocol/errors.ts';
-import {sha256} from '../../protocol/hash.ts';
 import {isWithin} from '../../protocol/paths.ts';
 import {megabytes} from '../../protocol/text.ts';
 import {labelOf} from '../../workspace/location.ts';
@@ -42,16 +41,4 @@ export function filesAt({root, isProject}: Place, project: string, report: (erro
 	const cause = `its tools and resources are over the limit of ${entryLimit} files or ${megabytes(byteLimit)}`;
 	report(new Problem(labelOf(project, root), undefined, cause));
 	return [];
-}
-
-export function fingerprintOf(files: FoundFile[]): string {
-	const hashOf = (file: string) => {
-		try {
-			return sha256(readFileSync(file));
-		} catch {
-			// What cannot be read cannot run, and counts as changed once it can.
-			return 'unreadable';
-		}
-	};
-	return sha256(JSON.stringify(files.map(({file, label}) => [label, hashOf(file)])));
 }

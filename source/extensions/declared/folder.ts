@@ -2,8 +2,9 @@ import {readFileSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf} from '../../protocol/errors.ts';
 import {count} from '../../protocol/text.ts';
+import {claimOf, scriptsIn} from '../claims.ts';
 import type {Extension, Host} from '../extension.ts';
-import {type FoundFile, filesAt, fingerprintOf, type Place} from './files.ts';
+import {type FoundFile, filesAt, type Place} from './files.ts';
 
 const isScript = ({file}: FoundFile) => /\.m?js$/i.test(file);
 const importsOurLibraries = ({file}: FoundFile) => /['"](inkling|zod)['"/]/.test(readFileSync(file, 'utf8'));
@@ -26,8 +27,11 @@ export async function extensionAt(place: Place, {settings, events, registry}: Ho
 	const others = files.length - modules.length - yaml.length;
 	const needsTrust = place.isProject && summary.length > 0;
 	if (others > 0) summary.push(`and ${count(others, 'other file')} that these may use`);
+	const commands = declared.flatMap(each => each.command ?? []);
 	return {
-		claim: needsTrust ? {summary, fingerprint: fingerprintOf(files)} : undefined,
+		claim: needsTrust
+			? claimOf(summary, [...files.map(({file}) => file), ...scriptsIn(commands, settings.project)])
+			: undefined,
 		async activate() {
 			for (const {tool, field} of declared) {
 				try {

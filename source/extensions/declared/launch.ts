@@ -1,10 +1,11 @@
 import {runProgram} from '../../toolkit/program.ts';
+import {piped} from '../../toolkit/shell.ts';
 import type {Params} from '../../toolkit/styles.ts';
 import {toolOutput} from '../../toolkit/tool.ts';
 import type {Program} from '../../workspace/process.ts';
+import {withheldVariables} from '../providerKeys.ts';
 import type {Field} from './field.ts';
 import type {Action, Scope} from './resource.ts';
-import {withheldVariables} from './secrets.ts';
 import {Template, textMap} from './template.ts';
 
 export type Launch = Program & {env?: Record<string, string>; input?: string};
@@ -29,7 +30,11 @@ export function programAction(
 		async execute(args, context) {
 			const {env: own, input, ...program} = launchFor(args);
 			const env = {...(scope.isProject && withheldVariables(scope.settings)), ...declaredEnv(args), ...own};
-			const {exitCode, output} = await runProgram(program, {env, input}, context);
+			const {exitCode, output} = await runProgram(
+				piped(program, context.workspace, 'inputAndOutput'),
+				{env, input},
+				context,
+			);
 			const failed = exitCode !== 0;
 			const ending = exitCode === null ? 'It was stopped by a signal.' : `Exit code ${exitCode}.`;
 			const text = [output.trimEnd(), failed && ending].filter(Boolean).join('\n') || 'Done, with no output.';

@@ -8,7 +8,10 @@ import type {Field} from './field.ts';
 export type Scope = {settings: Settings; root: string; isProject: boolean; parameters: string[]};
 
 /** The working half of a declared tool. */
-export type Action = Pick<ToolDefinition<Params>, 'execute' | 'effects' | 'readOnly' | 'timeoutSeconds'>;
+export type Action = Pick<ToolDefinition<Params>, 'execute' | 'effects' | 'readOnly' | 'timeoutSeconds'> & {
+	/** The command line as written, where there is one. Trust covers the scripts that it names. */
+	command?: string;
+};
 
 /** Checks a resource's fields, and runs nothing. */
 export type Compiler = (field: Field, scope: Scope) => Action;

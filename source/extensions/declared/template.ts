@@ -1,7 +1,7 @@
 import type {Params} from '../../toolkit/styles.ts';
+import {providerKeyTest} from '../providerKeys.ts';
 import type {Field} from './field.ts';
 import type {Scope} from './resource.ts';
-import {providerKeyTest} from './secrets.ts';
 
 export type Placeholder = {source: 'get' | 'env'; start: number; end: number; read(args: Params): unknown};
 

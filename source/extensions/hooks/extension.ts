@@ -1,8 +1,8 @@
 import {newId} from '../../protocol/messages.ts';
 import {oneLine} from '../../protocol/text.ts';
+import {claimOf, scriptsIn} from '../claims.ts';
 import type {Extension, Host} from '../extension.ts';
 import {labelFor, type Origin} from '../origins.ts';
-import {claimOf} from '../scripts.ts';
 import {declaredHooks, type Hook} from './declared.ts';
 import {HookParticipant, type Runnable} from './participant.ts';
 import {hookVariables, runHook} from './run.ts';
@@ -11,7 +11,7 @@ import {hookVariables, runHook} from './run.ts';
 function projectHook(hook: Hook, host: Host): {claim: Extension['claim']; run: Runnable['run']} {
 	const {permissions, events} = host;
 	const summary = [`hook ${hook.title}: ${hook.command}`];
-	const claimNow = () => claimOf(summary, [hook.command], host, hookVariables(host));
+	const claimNow = () => claimOf(summary, scriptsIn([hook.command], host.workspace.project, hookVariables(host)));
 	const claim = claimNow();
 	let trusted = claim.fingerprint;
 	const isStillTrusted = async (signal?: AbortSignal) => {

@@ -85,8 +85,8 @@ export class HookParticipant implements Participant {
 		return `A hook says that you are not done: ${objection}`;
 	}
 
-	async beforeCompacting(trigger: 'auto' | 'manual'): Promise<void> {
-		await this.#unlessInterrupted(this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger));
+	async beforeCompacting(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void> {
+		await this.#unlessInterrupted(this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger), signal);
 	}
 
 	async close(): Promise<void> {
@@ -107,9 +107,9 @@ export class HookParticipant implements Participant {
 	}
 
 	/** Such hooks outlast the turn that waits for them, so an interrupt only ends the wait. */
-	async #unlessInterrupted(hooks: Promise<unknown> | undefined): Promise<void> {
-		this.#turn?.throwIfAborted();
-		await (this.#turn ? withDeadline(Number.MAX_SAFE_INTEGER, this.#turn, async () => hooks) : hooks);
+	async #unlessInterrupted(hooks: Promise<unknown> | undefined, signal = this.#turn): Promise<void> {
+		signal?.throwIfAborted();
+		await (signal ? withDeadline(Number.MAX_SAFE_INTEGER, signal, async () => hooks) : hooks);
 	}
 
 	#openSession(): Promise<unknown> {

@@ -26,9 +26,6 @@ export type Reply = {
 const outputLimit = 2 ** 22;
 const textLimit = 10_000;
 
-/** Node gives a child sockets, which a script cannot open as `/dev/stdin` or `/dev/stderr`. */
-const throughPipes = 'exec < <(command -p cat) > >(command -p cat) 2> >(command -p cat >&2); "$@"; exit';
-
 const familiarModes: Record<Mode, string> = {
 	plan: 'plan',
 	ask: 'default',
@@ -97,7 +94,7 @@ export async function runHook(hook: Hook, fields: object, host: Host, signal?: A
 	};
 	const output = {stdout: new OutputBuffer(outputLimit), stderr: new OutputBuffer(textLimit)};
 	try {
-		const {exitCode, timedOut} = await runProcess(shellProgram(hook.command, workspace, throughPipes), {
+		const {exitCode, timedOut} = await runProcess(shellProgram(hook.command, workspace, 'eachStream'), {
 			cwd: workspace.project,
 			env: {...programEnvironment(workspace.env), PWD: workspace.project, ...hookVariables(host)},
 			input: `${JSON.stringify(input)}\n`,

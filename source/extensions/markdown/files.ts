@@ -3,6 +3,7 @@ import path from 'node:path';
 import {isOffLimits} from '../../permissions/visibility.ts';
 import {isWithin} from '../../protocol/paths.ts';
 import {megabytes} from '../../protocol/text.ts';
+import {resolvePath} from '../../workspace/location.ts';
 import {assertRegular, parseTextFile, plainText} from '../../workspace/textFile.ts';
 import type {Host} from '../extension.ts';
 import {type Origin, warnOf} from '../origins.ts';
@@ -70,13 +71,10 @@ function withoutCode(text: string): string {
 export function mentionsIn(text: string, folder: Origin, {workspace}: Host): Origin[] {
 	const names = Array.from(withoutCode(text).matchAll(/(?<=^|[\s(*])@((?:\\ |\S){1,500})/g), ([, name = '']) => name);
 	return [...new Set(names)].flatMap(name => {
-		const spelled = name.replaceAll('\\ ', ' ').replace(/^~(?=\/)/, () => workspace.home);
+		const spelled = name.replaceAll('\\ ', ' ');
 		const file = [spelled, spelled.replace(/#.*|[.,;:!?)*]+$/, '')]
-			.map(each => path.resolve(folder.path, each))
+			.map(each => resolvePath(folder.path, workspace.home, each))
 			.find(isFile);
 		return file ? {...folder, path: file} : [];
 	});
 }
-
-export const tagged = (tag: string, label: string, text: string) =>
-	`<${tag} name=${JSON.stringify(label)}>\n${text.trim()}\n</${tag}>`;

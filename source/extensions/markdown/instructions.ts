@@ -1,10 +1,10 @@
 import path from 'node:path';
-import {clip, count} from '../../protocol/text.ts';
+import {clip, count, tagged} from '../../protocol/text.ts';
 import {realLocation} from '../../workspace/location.ts';
 import type {Host} from '../extension.ts';
 import {labelFor, type Origin, warnOf} from '../origins.ts';
 import {addParagraph} from '../paragraph.ts';
-import {mentionsIn, readText, tagged} from './files.ts';
+import {mentionsIn, readText} from './files.ts';
 
 type Loaded = {real: string; label: string; text: string; reason: string};
 

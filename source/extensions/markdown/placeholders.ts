@@ -1,4 +1,4 @@
-import {shellWord} from '../../protocol/text.ts';
+import {commandLine, shellWord} from '../../protocol/text.ts';
 
 const placeholder = /\$ARGUMENTS(?:\[(\d+)\])?(?!\w)|\$(\d)(?!\w|[.,]\d)|\$\{(CLAUDE_\w+)\}/g;
 
@@ -37,7 +37,7 @@ export class Placeholders {
 			const quote = openQuote(command.slice(0, offset));
 			if (quote === '"') return value.replace(/["$`\\]/g, '\\$&');
 			if (quote === "'") return shellWord(value).slice(1, -1);
-			return words.map(word => (/^[\w./:@=-]+$/.test(word) ? word : shellWord(word))).join(' ');
+			return commandLine(words);
 		});
 	}
 

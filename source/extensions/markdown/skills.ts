@@ -39,6 +39,7 @@ function skillTool(skills: Skills, host: Host) {
 		readOnly: true,
 		// A command in its body may have to wait for the user.
 		timeoutSeconds: Number.POSITIVE_INFINITY,
+		effects: ({name}) => [{kind: 'inert', operand: commandName(name)}],
 		title: ({name, file = ''}) => oneLine(`Skill ${name} ${file}`),
 		async execute({name, file}, {signal, workspace}) {
 			const skill = skills.get(commandName(name));
@@ -74,9 +75,6 @@ function activate(skills: Skills, host: Host): void {
 		if (!/^(false|no)\b/i.test(skill.field('user-invocable'))) host.prompts.set(name, command);
 	}
 	const offered = new Map([...skills].filter(([name, skill]) => isForModel(name, skill, host)));
-	// These have done their work. Left in force, they would forbid the tool, and so every other skill.
-	const {rules} = host.permissions;
-	rules.deny = rules.deny.filter(rule => rule.subject !== 'skill');
 	host.reports.set('skills', {
 		description: 'List the skills',
 		rows: () =>

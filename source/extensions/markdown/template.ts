@@ -1,11 +1,11 @@
 import path from 'node:path';
 import {readRule} from '../../permissions/rules.ts';
 import {newId} from '../../protocol/messages.ts';
-import {oneLine} from '../../protocol/text.ts';
+import {oneLine, tagged} from '../../protocol/text.ts';
+import {claimOf, scriptsIn} from '../claims.ts';
 import type {Extension, Host, PromptCommand} from '../extension.ts';
 import {labelFor, type Origin, warnOf} from '../origins.ts';
-import {claimOf} from '../scripts.ts';
-import {mentionsIn, readText, tagged} from './files.ts';
+import {mentionsIn, readText} from './files.ts';
 import {splitFrontMatter} from './frontMatter.ts';
 import {Placeholders} from './placeholders.ts';
 
@@ -25,9 +25,7 @@ async function contentOf(file: Origin, host: Host) {
 	const claim = () =>
 		claimOf(
 			[`the shell commands and rules of ${labelFor(file, host)}`, ...powers.map(line => `  ${line}`)],
-			commands,
-			host,
-			variablesOf(file, host),
+			scriptsIn(commands, host.workspace.project, variablesOf(file, host)),
 		);
 	return {field, body, rules, pieces, claim: file.boundary && powers.length > 0 ? claim() : undefined};
 }
@@ -125,7 +123,7 @@ export class Template {
 				return tagged(
 					'file',
 					host.workspace.locate(file.path).label,
-					host.workspace.secrets.mask(readText(file, host)),
+					host.workspace.secrets.mask(readText(file, host)).trim(),
 				);
 			} catch (error) {
 				return warnOf(file, error, host) ?? [];

@@ -6,8 +6,7 @@ import {validate} from '../../protocol/validate.ts';
 import type {Environment} from '../../settings/folders.ts';
 import type {Settings} from '../../settings/settings.ts';
 import type {Program} from '../../workspace/process.ts';
-import {fingerprintOf} from '../../workspace/sightings.ts';
-import {providerKeyTest} from '../declared/secrets.ts';
+import {providerKeyTest} from '../providerKeys.ts';
 
 export type LocalServer = Program & {cwd: string; env: Environment};
 export type RemoteServer = {type: 'http' | 'sse'; url: URL; headers: Record<string, string>};
@@ -50,19 +49,12 @@ export function describeEntry(entry: Entry): string[] {
 	return [[entry.command, ...entry.args].map(asWord).join(' '), ...place, ...details('env', entry.env)];
 }
 
-/** Fingerprints of the program and scripts that an entry names by path, since a change to them changes what runs. */
-export function scriptVersions(entry: Entry, project: string): Array<string | undefined> {
-	if ('url' in entry) return [];
-	const scripts = entry.args.filter(word => /^[^\0\n]{1,250}\.([cm]?[jt]s|py|sh|rb|php)$/.test(word));
-	return [entry.command, ...scripts].map(file => fingerprintOf(path.resolve(project, entry.cwd ?? '', file)));
-}
-
 /** Expands `${VAR}` and `${VAR:-default}`. A provider's key goes only to a server of the user's own that names it. */
 export function launchOf(entry: Entry, isProject: boolean, settings: Settings): Launch {
 	const isProviderKey = providerKeyTest(settings);
 	const expand = (value: string) =>
 		value.replace(/\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g, (_whole, name: string, fallback?: string) => {
-			const found = settings.env[name];
+			const found = name === 'CLAUDE_PROJECT_DIR' ? settings.project : settings.env[name];
 			if (isProject && isProviderKey(name, found))
 				throw new Error(`a project's server may not read ${name}, which holds a model provider's key`);
 			const chosen = found || (fallback ?? found);

@@ -8,24 +8,22 @@ import type {Launch} from './config.ts';
 import type {Connection, Listing} from './connection.ts';
 import {ServerPackage} from './tools.ts';
 
-export type Limits = {startSeconds: number; callSeconds?: number};
+type Setup = {launch: Launch; startSeconds: number; callSeconds?: number; assertTrusted?(): void};
 
 /** One configured server. Its tools stay registered if it stops, and the next call starts it again. */
 export class Server {
 	readonly name: string;
 	toolNames: string[] = [];
-	readonly #launch: Launch;
-	readonly #limits: Limits;
+	readonly #setup: Setup;
 	readonly #host: Pick<Host, 'registry' | 'events' | 'workspace'>;
 	#state: 'starting' | 'ready' | 'stopped' | 'closed' = 'stopped';
 	#cause = '';
 	#connection?: Connection;
 	#starting?: Promise<void>;
 
-	constructor(name: string, launch: Launch, limits: Limits, host: Pick<Host, 'registry' | 'events' | 'workspace'>) {
+	constructor(name: string, setup: Setup, host: Pick<Host, 'registry' | 'events' | 'workspace'>) {
 		this.name = name;
-		this.#launch = launch;
-		this.#limits = limits;
+		this.#setup = setup;
 		this.#host = host;
 	}
 
@@ -33,10 +31,15 @@ export class Server {
 		return this.#state === 'starting';
 	}
 
+	/** It never became ready. */
+	get hasFailed(): boolean {
+		return this.#state === 'stopped' && this.toolNames.length === 0;
+	}
+
 	get status(): string {
 		if (this.#state === 'ready') return `ready, ${count(this.toolNames.length, 'tool')}`;
 		if (this.#state !== 'stopped') return this.#state;
-		return this.toolNames.length > 0 ? `stopped, until the next call: ${this.#cause}` : `failed: ${this.#cause}`;
+		return `${this.hasFailed ? 'failed' : 'stopped, until the next call'}: ${this.#cause}`;
 	}
 
 	/** Resolves once the server is ready or has failed. It starts nothing that is running already. */
@@ -54,11 +57,12 @@ export class Server {
 		this.#state = 'starting';
 		const {Connection} = await import('./connection.ts');
 		if (!this.isStarting) return;
-		this.#connection = new Connection(this.#launch, {
+		this.#setup.assertTrusted?.();
+		this.#connection = new Connection(this.#setup.launch, {
 			onListing: listing => this.#register(listing),
 			onBroken: cause => this.#stop(cause),
 		});
-		await this.#connection.open(this.#limits.startSeconds);
+		await this.#connection.open(this.#setup.startSeconds);
 	}
 
 	#stop(cause: string): void {
@@ -73,7 +77,7 @@ export class Server {
 		for (const name of this.toolNames) registry.unregister(name);
 		const tools = new ServerPackage(listing, {
 			name: this.name,
-			timeoutSeconds: this.#limits.callSeconds,
+			timeoutSeconds: this.#setup.callSeconds,
 			isTaken: name => registry.has(name),
 			call: (...call) => this.#call(...call),
 		});

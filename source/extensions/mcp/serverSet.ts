@@ -1,8 +1,10 @@
 import {messageOf} from '../../protocol/errors.ts';
 import {isRecord} from '../../protocol/json.ts';
+import {commandLine} from '../../protocol/text.ts';
 import {withDeadline} from '../../toolkit/deadline.ts';
+import {claimOf, scriptsIn} from '../claims.ts';
 import type {Extension, Host} from '../extension.ts';
-import {describeEntry, launchOf, readEntry, scriptVersions} from './config.ts';
+import {describeEntry, type Launch, launchOf, readEntry} from './config.ts';
 import {Deferral} from './deferral.ts';
 import {Server} from './server.ts';
 import type {ServerSource} from './sources.ts';
@@ -42,19 +44,19 @@ export class ServerSet {
 	}
 
 	/** Reads one file's servers. A broken one is reported, and the others still start. */
-	extensionFor({label, isProject, servers}: ServerSource): Extension {
+	extensionFor({label, isProject, servers, disabled = []}: ServerSource): Extension {
 		const {settings, events} = this.#host;
 		if (!isRecord(servers)) events.warn(`Skipped mcpServers in ${label}: it must be an object of servers by name.`);
 		const usable = Object.entries(isRecord(servers) ? servers : {}).flatMap(([name, given]) => {
 			try {
 				this.#idle.set(name, 'disabled');
-				if (isRecord(given) && (given.disabled === true || given.enabled === false)) return [];
+				if (disabled.includes(name) || (isRecord(given) && (given.disabled === true || given.enabled === false)))
+					return [];
 				if (name.length > longestServerName) throw new Error(`its name is over ${longestServerName} characters`);
 				const entry = readEntry(given);
-				const versions = isProject ? scriptVersions(entry, settings.project) : [];
 				const launch = launchOf(entry, isProject, settings);
 				this.#idle.set(name, 'not started: this project is not trusted');
-				return {name, entry, versions, launch};
+				return {name, entry, launch, assertTrusted: isProject ? this.#guardOf(launch) : undefined};
 			} catch (error) {
 				this.#idle.set(name, `skipped: ${messageOf(error)}`);
 				events.warn(`Skipped the MCP server ${name} in ${label}: ${messageOf(error)}.`);
@@ -64,17 +66,22 @@ export class ServerSet {
 		const summary = usable.flatMap(({name, entry}) =>
 			describeEntry(entry).map((line, index) => (index === 0 ? `MCP server ${name}: ${line}` : line)),
 		);
-		const fingerprint = JSON.stringify(usable.map(({name, entry, versions}) => [name, entry, versions]));
 		const limits = {
 			startSeconds: Math.max(leastStartSeconds, this.#waitSeconds),
 			callSeconds: secondsIn(settings.env.MCP_TOOL_TIMEOUT),
 		};
 		return {
-			claim: isProject && usable.length > 0 ? {summary, fingerprint} : undefined,
+			claim:
+				isProject && usable.length > 0
+					? claimOf(
+							summary,
+							usable.flatMap(({launch}) => this.#scriptsOf(launch)),
+						)
+					: undefined,
 			activate: () => {
-				for (const {name, launch} of usable) {
+				for (const {name, launch, assertTrusted} of usable) {
 					if (this.#isClosed || this.#servers.has(name)) continue;
-					const server = new Server(name, launch, limits, this.#host);
+					const server = new Server(name, {launch, ...limits, assertTrusted}, this.#host);
 					this.#servers.set(name, server);
 					void server.start();
 				}
@@ -88,6 +95,29 @@ export class ServerSet {
 			this.#servers.get(name)?.status ?? why,
 		]);
 		return [...states, ...this.#deferral.rows()];
+	}
+
+	/** The rows, for someone who may have mended a server that failed. It has no tools whose call would start it. */
+	report(): Array<[string, string]> {
+		const rows = this.rows();
+		const failed = [...this.#servers.values()].filter(server => server.hasFailed);
+		for (const server of failed) void server.start();
+		return failed.length > 0 ? [...rows, ['(trying again)', failed.map(server => server.name).join(', ')]] : rows;
+	}
+
+	#scriptsOf(launch: Launch): string[] {
+		if ('url' in launch) return [];
+		return scriptsIn([commandLine([launch.file, ...launch.args])], this.#host.settings.project, {}, launch.cwd);
+	}
+
+	/** The model may be free to edit a server's script, so trust is checked again before each start. */
+	#guardOf(launch: Launch): () => void {
+		const version = () => claimOf([], this.#scriptsOf(launch)).fingerprint;
+		const trusted = version();
+		return () => {
+			if (this.#host.permissions.mode !== 'full' && version() !== trusted)
+				throw new Error('its script has changed since it was trusted; restart Inkling to be asked again');
+		};
 	}
 
 	/** With nobody there, the first prompt may be the only one. A program that hands over servers counts on them too. */

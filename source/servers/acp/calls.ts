@@ -6,6 +6,7 @@ import {argumentsOf} from '../../model/wire/history.ts';
 import type {Call, Display, Hunk} from '../../protocol/messages.ts';
 import {isWithin} from '../../protocol/paths.ts';
 import type {Effect} from '../../toolkit/tool.ts';
+import {resolvePath} from '../../workspace/location.ts';
 
 /** The weightiest first. */
 const kinds: Array<[Effect['kind'], ToolKind]> = [
@@ -74,10 +75,7 @@ export class CallDescriber {
 	/** The editor knows the project by the path that it gave, which may lead through a link. */
 	#pathOf(file: string): string {
 		const {project, home} = this.#assistant.workspace;
-		const whole = path.resolve(
-			project,
-			file.replace(/^~(?=\/|$)/, () => home),
-		);
+		const whole = resolvePath(project, home, file);
 		return isWithin(project, whole) ? path.join(this.#cwd, path.relative(project, whole)) : whole;
 	}
 }

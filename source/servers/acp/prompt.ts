@@ -2,7 +2,7 @@ import {fileURLToPath} from 'node:url';
 import type {ContentBlock} from '@agentclientprotocol/sdk';
 import {imageLimit, imageTypes} from '../../assistant/attachments.ts';
 import type {Image, Prompt} from '../../protocol/messages.ts';
-import {megabytes} from '../../protocol/text.ts';
+import {megabytes, tagged} from '../../protocol/text.ts';
 import {badRequest} from './errors.ts';
 
 /** `words` take the block's place in what the user wrote. */
@@ -36,7 +36,7 @@ function partOf(block: ContentBlock): Part {
 			const {resource} = block;
 			const words = nameOf(resource.uri);
 			if ('blob' in resource) return {words, image: imageOf(resource.blob, resource.mimeType ?? 'Binary data')};
-			return {words, context: `<file name=${JSON.stringify(words)}>\n${resource.text.replace(/\r?\n$/, '')}\n</file>`};
+			return {words, context: tagged('file', words, resource.text)};
 		}
 		case 'image':
 		case 'audio':

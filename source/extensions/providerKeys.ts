@@ -1,5 +1,5 @@
-import {keyVariables} from '../../settings/providers.ts';
-import type {Settings} from '../../settings/settings.ts';
+import {keyVariables} from '../settings/providers.ts';
+import type {Settings} from '../settings/settings.ts';
 
 const secretName = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
 
@@ -15,7 +15,7 @@ export function providerKeyTest({env, apiKey}: Settings): (name: string, value?:
 /** Blanks for all that a project's program must not inherit. It can ask by name for a secret of its own. */
 export function withheldVariables(settings: Settings): Record<string, string> {
 	const isProviderKey = providerKeyTest(settings);
-	const withheld = Object.entries(process.env).filter(
+	const withheld = Object.entries(settings.env).filter(
 		([name, value]) => secretName.test(name) || isProviderKey(name, value),
 	);
 	return Object.fromEntries(withheld.map(([name]) => [name, '']));

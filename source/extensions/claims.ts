@@ -1,10 +1,8 @@
-import {readdirSync, statSync} from 'node:fs';
+import {readdirSync, readFileSync, statSync} from 'node:fs';
 import path from 'node:path';
 import type {Claim} from '../permissions/trust.ts';
+import {sha256} from '../protocol/hash.ts';
 import {isWithin} from '../protocol/paths.ts';
-import {labelOf} from '../workspace/location.ts';
-import {fingerprintOf} from './declared/files.ts';
-import type {Host} from './extension.ts';
 
 const scriptName = /\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl|php|lua|go|jq|awk)$/i;
 const sizeLimit = 2 ** 26;
@@ -19,7 +17,7 @@ function isScript(file: string, isRun: boolean): boolean {
 	}
 }
 
-function namedBy(command: string, project: string, variables: Record<string, string>): string[] {
+function namedBy(command: string, project: string, variables: Record<string, string>, cwd: string): string[] {
 	const words = command.match(/(?:"[^"]*"|'[^']*'|[^\s"';&|<>()`])+/g) ?? [];
 	// A quoted word may itself be a command, as after `sh -c`.
 	const plain = words.flatMap(word => [word, ...(/\s/.test(word) ? word.split(/[\s;&|]+/) : [])]);
@@ -29,7 +27,7 @@ function namedBy(command: string, project: string, variables: Record<string, str
 			.replace(/\$\{(\w+)[^}]*\}|\$(\w+)/g, (whole, braced, bare) => variables[braced ?? bare] ?? whole);
 		const isRun = /^((ba|z)?sh|source|\.|python3?|node|ruby|perl)$/.test(plain[index - 1] ?? '');
 		// What follows `$(git rev-parse --show-toplevel)` looks like a path from the root.
-		const files = [path.resolve(project, name), path.join(project, name)];
+		const files = [path.resolve(cwd, name), path.join(project, name)];
 		return files.filter(file => isWithin(project, file) && isScript(file, isRun));
 	});
 }
@@ -42,15 +40,27 @@ function neighboursOf(file: string, project: string): string[] {
 	return entries.map(entry => path.join(entry.parentPath, entry.name)).filter(each => isScript(each, false));
 }
 
-/** A claim that changes with its summary, and with the project's scripts that `commands` name. */
-export function claimOf(
-	summary: string[],
+/** The project's scripts that these command lines would run from `cwd`, as far as their words show. */
+export function scriptsIn(
 	commands: string[],
-	{workspace: {project}}: Host,
-	variables: Record<string, string>,
-): Claim {
-	const named = new Set(commands.flatMap(command => namedBy(command, project, {PWD: project, ...variables})));
-	const scripts = [...new Set([...named].flatMap(file => [file, ...neighboursOf(file, project)]))].sort();
-	const contents = fingerprintOf(scripts.map(file => ({file, label: labelOf(project, file)})));
-	return {summary, fingerprint: JSON.stringify([summary, contents])};
+	project: string,
+	variables: Record<string, string> = {},
+	cwd = project,
+): string[] {
+	const named = new Set(commands.flatMap(command => namedBy(command, project, {PWD: cwd, ...variables}, cwd)));
+	return [...new Set([...named].flatMap(file => [file, ...neighboursOf(file, project)]))].sort();
+}
+
+function hashOf(file: string): string {
+	try {
+		return sha256(readFileSync(file));
+	} catch {
+		// What cannot be read cannot run, and counts as changed once it can.
+		return 'unreadable';
+	}
+}
+
+/** A claim that changes with its summary, and with what `files` hold. */
+export function claimOf(summary: string[], files: string[]): Claim {
+	return {summary, fingerprint: sha256(JSON.stringify([summary, files.map(file => [file, hashOf(file)])]))};
 }
