@@ -33,7 +33,7 @@ export const runCommand = createNamedTool({
 			const started = new BackgroundCommand(command, context, timeout > 0 ? timeout : undefined);
 			await started.waitForNews(startUpMs, context.signal);
 			if (context.signal.aborted) await started.stop();
-			const ran = {command, exitCode: started.end?.exitCode ?? null};
+			const ran = {command, exitCode: started.end?.exitCode ?? null, ...(!started.end && {running: true})};
 			const report = started.report(context);
 			const text = context.sandbox && !started.end ? `${report.text}\n[${isolationNote}]` : report.text;
 			return toolOutput({...report, text, waiting: undefined, ran});

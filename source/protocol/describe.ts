@@ -2,7 +2,8 @@ import type {Receipt} from './events.ts';
 import type {CommandRun, ResultMessage} from './messages.ts';
 import {count, oneLine} from './text.ts';
 
-const endOf = ({exitCode}: CommandRun) => (exitCode === null ? 'stopped' : `exit ${exitCode}`);
+const endOf = ({exitCode, running}: CommandRun) =>
+	running ? 'in the background' : exitCode === null ? 'stopped' : `exit ${exitCode}`;
 
 /** How a call went, in a few words to follow its title. */
 export function outcomeOf({status, display, text, ran}: ResultMessage): string {

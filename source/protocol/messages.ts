@@ -51,7 +51,7 @@ export type AnswerMessage = {
 /** Which version of a file the model has been shown, and how much of it. */
 export type Sighting = {path: string; fingerprint: string; throughLine: number; whole: boolean};
 
-export type CommandRun = {command: string; exitCode: number | null};
+export type CommandRun = {command: string; exitCode: number | null; running?: boolean};
 
 export type ResultMessage = {
 	role: 'tool';

@@ -1,5 +1,6 @@
 import {readdirSync, readFileSync} from 'node:fs';
 import {setTimeout as sleep} from 'node:timers/promises';
+import {unlessFailing} from '../protocol/errors.ts';
 
 const pollMs = 10;
 const graceMs = 1000;
@@ -13,16 +14,25 @@ export function signalProcess(id: number, signal: NodeJS.Signals | 0): boolean {
 	}
 }
 
+/** What Linux says of a process. `undefined` once it has gone, and on other systems. */
+export function statusOf(id: number) {
+	const stat = unlessFailing(() => readFileSync(`/proc/${id}/stat`, 'latin1'));
+	const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
+	return (
+		fields && {
+			id,
+			isDead: fields[0] === 'Z',
+			parent: Number(fields[1]),
+			session: Number(fields[3]),
+			started: fields[19],
+		}
+	);
+}
+
 function livingProcesses(): Array<{id: number; parent: number; session: number}> {
 	return readdirSync('/proc').flatMap(name => {
-		if (!/^\d+$/.test(name)) return [];
-		try {
-			const stat = readFileSync(`/proc/${name}/stat`, 'utf8');
-			const [state, parent, , session] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 4);
-			return state === 'Z' ? [] : {id: Number(name), parent: Number(parent), session: Number(session)};
-		} catch {
-			return [];
-		}
+		const status = /^\d+$/.test(name) && statusOf(Number(name));
+		return status && !status.isDead ? status : [];
 	});
 }
 

@@ -30,3 +30,10 @@ test('the receipt says when nothing ran after the last change, whatever the mode
 		'Changed 1 file: a\nNo command ran after the last change.',
 	);
 });
+
+test('a command that runs on in the background is not reported as stopped', async () => {
+	const {run} = await setUp([call('run_command', {command: 'touch a; sleep 300', background: true}), 'Done.']);
+	const {stderr} = await run(['-p', 'go', '--mode', 'full']);
+	expect(stderr).toContain('Run touch a; sleep 300: in the background');
+	expect(stderr).not.toContain('stopped');
+});

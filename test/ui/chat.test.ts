@@ -48,6 +48,17 @@ test.for(['Ctrl+C', 'SIGTERM', 'SIGINT'])('%s in mid-stream restores the termina
 	expect(terminal.isRestored()).toBe(true);
 });
 
+test('an uncaught error restores the terminal', async context => {
+	const folder = await setUp([], {'fault.cjs': "process.on('SIGUSR2', () => { throw new Error('Out of order'); });"});
+	folder.env.NODE_OPTIONS = `--require ${folder.at('fault.cjs')}`;
+	const terminal = openTerminal(context, folder);
+	await terminal.ready();
+	terminal.signal('SIGUSR2');
+	await terminal.exited;
+	await terminal.sees('Out of order');
+	expect(terminal.isRestored()).toBe(true);
+});
+
 test('keys typed just before an approval go to the draft, and r gives the model a reason', async context => {
 	const folder = await setUp([call('delete_file', {file: 'a.txt'}), 'Kept.'], {'a.txt': ''});
 	const terminal = openTerminal(context, folder);

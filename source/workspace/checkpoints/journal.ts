@@ -3,6 +3,7 @@ import path from 'node:path';
 import {codeOf, unlessMissing} from '../../protocol/errors.ts';
 import {parseOrUndefined} from '../../protocol/json.ts';
 import {newId} from '../../protocol/messages.ts';
+import {statusOf} from '../session.ts';
 import {type Blob, syncFile} from './blobs.ts';
 import type {Change, Entry} from './entry.ts';
 import {isSoundLine} from './lineShape.ts';
@@ -40,9 +41,8 @@ function identityOf(pid: number): string | undefined {
 	} catch (error) {
 		if (codeOf(error) !== 'EPERM') return undefined;
 	}
-	const stat = unlessMissing(() => fs.readFileSync(`/proc/${pid}/stat`, 'latin1')) ?? '';
-	const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-	return fields[0] === 'Z' ? undefined : `${pid}-${fields[19] ?? 0}`;
+	const status = statusOf(pid);
+	return status?.isDead ? undefined : `${pid}-${status?.started ?? 0}`;
 }
 
 const self = identityOf(process.pid);
