@@ -30,7 +30,7 @@ export class Assistant {
 	readonly prompts = builtInPrompts();
 	readonly instructions: string[] = [];
 	readonly participants: Participant[] = [];
-	readonly reports: Host['reports'] = new Map();
+	readonly reports: Host['reports'] = {};
 	readonly permissions: Permissions;
 	readonly workspace: Workspace;
 	readonly executor: Executor;

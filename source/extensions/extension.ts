@@ -20,8 +20,8 @@ export type Host = {
 	/** Paragraphs of the system prompt. */
 	instructions: string[];
 	participants: Participant[];
-	/** Lists that the terminal shows under a slash command of that name, as terms and their meanings. */
-	reports: Map<string, {description: string; rows(): Array<[string, string]>}>;
+	/** Lists that the terminal shows of each kind of set-up that is present, as terms and their meanings. */
+	reports: Partial<Record<'instructions' | 'skills' | 'hooks' | 'mcp', () => Array<[string, string]>>>;
 	executor: Executor;
 	history: {conversation: {id: string; file: string}; openedBy: 'startup' | 'resume' | 'clear'};
 };

@@ -6,11 +6,6 @@ import {type ServerSource, sourceInProject} from './mcp/sources.ts';
 
 export const findMcpServers: Finder = async host => {
 	const {settings, reports} = host;
-	const report = {
-		description: 'Show the MCP servers, and try failed ones again',
-		rows: (): Array<[string, string]> => [['No servers', 'Add them to .mcp.json, or to mcpServers in your settings.']],
-	};
-	reports.set('mcp', report);
 	// Of servers with the same name, the first that may run does.
 	const sources: ServerSource[] = [
 		...[path.join('.inkling', 'settings.json'), '.mcp.json']
@@ -21,7 +16,6 @@ export const findMcpServers: Finder = async host => {
 	if (sources.length === 0) return [];
 	const {ServerSet} = await import('./mcp/serverSet.ts');
 	const set = new ServerSet(host);
-	const extensions = sources.map(source => set.extensionFor(source));
-	if (set.rows().length > 0) report.rows = () => set.report();
-	return extensions;
+	reports.mcp = () => set.report();
+	return sources.map(source => set.extensionFor(source));
 };

@@ -49,8 +49,12 @@ export class ToolRegistry {
 		return this;
 	}
 
-	unregister(name: string): void {
-		this.#entries.delete(name);
+	/** Removes a tool by its name, or a package with all its tools. */
+	unregister(item: string | ToolPackage): void {
+		if (typeof item === 'string') return void this.#entries.delete(item);
+		for (const [name, {from}] of this.#entries) if (from === item) this.#entries.delete(name);
+		this.#packages.get(item)?.unwatch?.();
+		this.#packages.delete(item);
 	}
 
 	clear({retainHooks = false} = {}): void {

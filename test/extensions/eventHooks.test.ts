@@ -224,6 +224,10 @@ test('the terminal shows what would run, lists what was loaded, and ends the ses
 	terminal.type('y');
 	await terminal.say('/context');
 	await terminal.sees(/AGENTS.md +1 line/);
+	await terminal.say('/hooks');
+	await terminal.sees('(.claude/settings.json)');
+	await terminal.say('/skills');
+	await terminal.sees(/None +Add them as/);
 	await terminal.say('/exit');
 	await terminal.exited;
 	expect(logged(folder.read)).toMatchObject([{reason: 'prompt_input_exit'}]);

@@ -206,3 +206,17 @@ test("a tool that a program's package gains later runs without asking, like the 
 	await runTurn(assistant, 'go');
 	expect(server.lastMessage()).toBe('ran');
 });
+
+test('a package that is removed takes its tools along, and can add no more', () => {
+	class Pair extends ToolPackage {
+		grow(name) {
+			this.add({name, description: name, execute() {}});
+		}
+	}
+	const [pair, registry] = [new Pair(), new ToolRegistry()];
+	registry.add(pair).add({name: 'other', description: '', execute() {}});
+	pair.grow('one');
+	registry.unregister(pair);
+	pair.grow('two');
+	expect(registry.list()).toEqual(['other']);
+});

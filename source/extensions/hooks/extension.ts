@@ -57,10 +57,8 @@ export function hooksIn(files: Array<{origin: Origin; hooks?: unknown}>, host: H
 	const activate = () => {
 		if (active.length === 0) return;
 		host.participants.push(new HookParticipant(active, host));
-		host.reports.set('hooks', {
-			description: 'List the event hooks',
-			rows: () => active.map(({title, command, origin}) => [title, `${command} (${labelFor(origin, host)})`]),
-		});
+		host.reports.hooks = () =>
+			active.map(({title, command, origin}) => [title, `${command} (${labelFor(origin, host)})`]);
 	};
 	return [...each, {activate}];
 }

@@ -32,11 +32,8 @@ export class Instructions {
 			if (event.type === 'compacted') this.#standing.push(...this.#passing.splice(0));
 			if (event.type === 'rewound') this.#passing = [];
 		});
-		host.reports.set('instructions', {
-			description: 'List the instruction files in use',
-			rows: () =>
-				this.#all().map(({label, text, reason}) => [label, `${count(text.split('\n').length, 'line')}, ${reason}`]),
-		});
+		host.reports.instructions = () =>
+			this.#all().map(({label, text, reason}) => [label, `${count(text.split('\n').length, 'line')}, ${reason}`]);
 	}
 
 	/** Of each list of files, the first that says anything is used. */

@@ -75,14 +75,11 @@ function activate(skills: Skills, host: Host): void {
 		if (!/^(false|no)\b/i.test(skill.field('user-invocable'))) host.prompts.set(name, command);
 	}
 	const offered = new Map([...skills].filter(([name, skill]) => isForModel(name, skill, host)));
-	host.reports.set('skills', {
-		description: 'List the skills',
-		rows: () =>
-			Array.from(skills, ([name, skill]) => [
-				name,
-				`${oneLine(skill.description)} (${labelFor(skill.file, host)}${offered.has(name) ? '' : '; kept from the model'})`,
-			]),
-	});
+	host.reports.skills = () =>
+		Array.from(skills, ([name, skill]) => [
+			name,
+			`${oneLine(skill.description)} (${labelFor(skill.file, host)}${offered.has(name) ? '' : '; kept from the model'})`,
+		]);
 	if (offered.size === 0) return;
 	host.registry.add(skillTool(offered, host));
 	addParagraph(host, room => listOf(offered, room / 4));

@@ -18,6 +18,7 @@ export class Server {
 	readonly #host: Pick<Host, 'registry' | 'events' | 'workspace'>;
 	#state: 'starting' | 'ready' | 'stopped' | 'closed' = 'stopped';
 	#cause = '';
+	#package?: ServerPackage;
 	#connection?: Connection;
 	#starting?: Promise<void>;
 
@@ -74,15 +75,15 @@ export class Server {
 
 	#register(listing: Listing): void {
 		const {registry} = this.#host;
-		for (const name of this.toolNames) registry.unregister(name);
-		const tools = new ServerPackage(listing, {
+		if (this.#package) registry.unregister(this.#package);
+		this.#package = new ServerPackage(listing, {
 			name: this.name,
 			timeoutSeconds: this.#setup.callSeconds,
 			isTaken: name => registry.has(name),
 			call: (...call) => this.#call(...call),
 		});
-		registry.add(tools);
-		this.toolNames = tools.tools().map(nameOf);
+		registry.add(this.#package);
+		this.toolNames = this.#package.tools().map(nameOf);
 		this.#state = 'ready';
 	}
 

@@ -89,20 +89,13 @@ export class ServerSet {
 		};
 	}
 
-	rows(): Array<[string, string]> {
-		const states = [...this.#idle].map(([name, why]): [string, string] => [
-			name,
-			this.#servers.get(name)?.status ?? why,
-		]);
-		return [...states, ...this.#deferral.rows()];
-	}
-
-	/** The rows, for someone who may have mended a server that failed. It has no tools whose call would start it. */
+	/** Each server's state. Whoever asks may have mended one that failed, which has no tools whose call would start it. */
 	report(): Array<[string, string]> {
-		const rows = this.rows();
+		const rows = [...this.#idle].map(([name, why]): [string, string] => [name, this.#servers.get(name)?.status ?? why]);
 		const failed = [...this.#servers.values()].filter(server => server.hasFailed);
 		for (const server of failed) void server.start();
-		return failed.length > 0 ? [...rows, ['(trying again)', failed.map(server => server.name).join(', ')]] : rows;
+		if (failed.length > 0) rows.push(['(trying again)', failed.map(server => server.name).join(', ')]);
+		return [...rows, ...this.#deferral.rows()];
 	}
 
 	#scriptsOf(launch: Launch): string[] {

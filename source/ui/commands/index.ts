@@ -1,13 +1,14 @@
 import type {Assistant} from '../../assistant/assistant.ts';
 import {runOwnCommand} from '../../assistant/ownCommand.ts';
 import {oneLine} from '../../protocol/text.ts';
-import {type Command, type CommandContext, printPairs} from './command.ts';
+import type {Command, CommandContext} from './command.ts';
 import {clear, compact, copy, exportCommand, resume} from './conversation.ts';
 import {doctor} from './doctor.ts';
 import {helpFor} from './help.ts';
 import {context, cost, mode, permissions, tools} from './inspect.ts';
 import {model} from './model.ts';
 import {nearest} from './nearest.ts';
+import {reports} from './reports.ts';
 import {diff, redo, rewind, undo} from './undo.ts';
 
 const exit: Command = {name: 'exit', description: 'Leave Inkling', anyTime: true, run: ui => ui.exit()};
@@ -29,21 +30,17 @@ const builtIn: Command[] = [
 	exportCommand,
 	tools,
 	permissions,
+	...reports,
 	doctor,
 	exit,
 ];
 
-function ownCommands({reports}: Assistant): Command[] {
-	const shown = [...reports].map(
-		([name, {description, rows}]): Command => ({name, description, anyTime: true, run: ui => printPairs(ui, rows())}),
-	);
-	return [...builtIn, ...shown];
-}
-
 /** The terminal's own commands, then those that stand for a prompt. */
 export function allCommands(assistant: Assistant): Array<Pick<Command, 'name' | 'description'>> {
-	const own = ownCommands(assistant);
-	return [...own, ...[...assistant.prompts.values()].filter(({name}) => !own.some(command => command.name === name))];
+	return [
+		...builtIn,
+		...[...assistant.prompts.values()].filter(({name}) => !builtIn.some(command => command.name === name)),
+	];
 }
 
 async function runShell({assistant, signal}: CommandContext, command: string): Promise<void> {
@@ -56,7 +53,7 @@ async function runShell({assistant, signal}: CommandContext, command: string): P
 export async function runCommand(line: string, ui: CommandContext): Promise<boolean> {
 	const [, typed = '', argument = ''] = /^(!|\/\S+)\s*(.*)$/s.exec(line) ?? [];
 	const name = typed.slice(1).toLowerCase();
-	const command = ownCommands(ui.assistant).find(each => each.name === name);
+	const command = builtIn.find(each => each.name === name);
 	if (typed !== '!' && !command) {
 		await ui.assistant.ready();
 		if (ui.assistant.prompts.has(name)) return false;

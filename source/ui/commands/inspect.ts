@@ -39,7 +39,7 @@ export const context: Command = {
 			['Window', window.size ? `${tokens(window.size)} tokens` : 'not known'],
 			['In use', `${tokens(window.used(messages))}; compacts at ${tokens(window.budget)}`],
 			['Instructions and tools', `about ${tokens(window.overhead)}`],
-			...(ui.assistant.reports.get('instructions')?.rows() ?? []),
+			...(ui.assistant.reports.instructions?.() ?? []),
 			['Prompts', share('user', 'message')],
 			['Answers', share('assistant', 'message')],
 			['Tool results', share('tool', 'result')],
