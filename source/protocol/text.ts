@@ -53,3 +53,6 @@ export const commandLine = (words: string[]) =>
 /** A named piece of text, as a model is shown it. */
 export const tagged = (tag: string, name: string, text: string) =>
 	`<${tag} name=${JSON.stringify(name)}>\n${text.replace(/\r?\n$/, '')}\n</${tag}>`;
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it finds colour codes
+export const withoutColour = (text: string) => text.replace(/\x1b\[[\d;]*m/g, '');

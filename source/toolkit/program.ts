@@ -1,5 +1,4 @@
-import {stripVTControlCharacters} from 'node:util';
-import {tail} from '../protocol/text.ts';
+import {tail, withoutColour} from '../protocol/text.ts';
 import {OutputBuffer} from '../workspace/outputBuffer.ts';
 import {copyLimit} from '../workspace/outputCopies.ts';
 import {type ProcessEnd, type ProcessOptions, type Program, runProcess} from '../workspace/process.ts';
@@ -23,7 +22,7 @@ function throttled(progress: ToolContext['progress']) {
 	const flush = () => {
 		clearTimeout(timer);
 		timer = undefined;
-		if (waiting) progress(stripVTControlCharacters(waiting));
+		if (waiting) progress(withoutColour(waiting));
 		waiting = '';
 	};
 	const add = (text: string) => {

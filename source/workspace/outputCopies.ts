@@ -1,8 +1,8 @@
 import {rmSync} from 'node:fs';
 import path from 'node:path';
-import {stripVTControlCharacters} from 'node:util';
 import {unlessFailing} from '../protocol/errors.ts';
 import {sha256} from '../protocol/hash.ts';
+import {withoutColour} from '../protocol/text.ts';
 import {clearAtExit} from './exitCleanup.ts';
 import {realLocation} from './location.ts';
 import type {OutputBuffer} from './outputBuffer.ts';
@@ -26,9 +26,9 @@ export class OutputCopies {
 
 	/** The output within `limit`. If that cuts it, a note follows on where the rest is. */
 	present(output: OutputBuffer, limit: number): string {
-		const shown = stripVTControlCharacters(output.toString(limit));
+		const shown = withoutColour(output.toString(limit));
 		if (output.length <= limit) return shown;
-		const file = unlessFailing(() => this.#keep(stripVTControlCharacters(String(output))));
+		const file = unlessFailing(() => this.#keep(withoutColour(String(output))));
 		const advice = file
 			? `Use search or read_file on ${file} for ${output.length > copyLimit ? 'more' : 'all'} of it.`
 			: 'For the rest, filter it with grep, or send it to a file and read that.';

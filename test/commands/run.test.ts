@@ -11,6 +11,11 @@ const full = {mode: 'full'};
 const run = (command, more) => projectWith({}, full).use('run_command', {command, ...more});
 const shown = events => events.flatMap(event => (event.type === 'tool_output' ? event.text : [])).join('');
 
+test('only colour codes are dropped from output', async () => {
+	const {text} = await run('printf "\\e[1ma\\e[2Jb\\e]0;c\\a"');
+	expect(text).toBe('a\x1b[2Jb\x1b]0;c\x07\n[Exit code 0]');
+});
+
 test('gives both streams in order, with the exit code', async () => {
 	const command = 'echo a; echo b >&2; echo c > /dev/stderr; printf "\\e[31md\\e[0m"; exit 3';
 	const text = 'a\nb\nc\nd\n[Exit code 3]';
