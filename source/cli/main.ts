@@ -5,7 +5,7 @@ import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
 import {type Flags, readFlags} from './flags.ts';
 import {readPrompt, runHeadless} from './headless.ts';
 import {help} from './help.ts';
-import {flushStreams, isTerminal, print, printError} from './streams.ts';
+import {claimStdout, flushStreams, isTerminal, print, printError} from './streams.ts';
 import {subcommands} from './subcommands.ts';
 
 function listOf({history}: Assistant): string {
@@ -36,6 +36,7 @@ async function dispatch(assistant: Assistant, flags: Flags): Promise<number> {
 	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
 		if (flags.choosesConversation)
 			throw new UsageError(`-r needs an id when there is no terminal to choose in.${listOf(assistant)}`);
+		claimStdout();
 		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat, flags.resume);
 	}
 	const {openChat} = await import('../ui/open.tsx');

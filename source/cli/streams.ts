@@ -14,9 +14,20 @@ export function printError(line: string): void {
 	process.stderr.write(`${printable(line)}\n`);
 }
 
+type Write = (chunk: string | Uint8Array, done?: () => void) => void;
+
+let write: Write = (chunk, done) => process.stdout.write(chunk, done);
+
+/** Keeps stdout for `print` and the function that this returns. What a project's tool prints there goes to stderr. */
+export function claimStdout(): Write {
+	write = process.stdout.write.bind(process.stdout);
+	process.stdout.write = process.stderr.write.bind(process.stderr);
+	return write;
+}
+
 /** A pipe or file gets the text as it is; a terminal must not be driven by it. */
 export function print(text: string): void {
-	process.stdout.write(process.stdout.isTTY ? printable(text) : text);
+	write(process.stdout.isTTY ? printable(text) : text);
 }
 
 export async function readPipedInput(): Promise<string> {
@@ -41,7 +52,6 @@ export async function readPipedInput(): Promise<string> {
 }
 
 export async function flushStreams(): Promise<void> {
-	for (const stream of [process.stdout, process.stderr]) {
-		if (stream.writableLength > 0) await new Promise(resolve => stream.write('', resolve));
-	}
+	if (process.stdout.writableLength > 0) await new Promise<void>(resolve => write('', resolve));
+	if (process.stderr.writableLength > 0) await new Promise(resolve => process.stderr.write('', resolve));
 }

@@ -51,3 +51,14 @@ test.for([
 	expect(warnings).toMatch(expected);
 	expect((await use('good', {})).text).toBe('good ran');
 });
+
+test("what a module prints stays out of a pipe's answer, which still arrives whole", async () => {
+	const answer = 'word '.repeat(60_000).trim();
+	const {run} = await setUp([call('noisy', {}), answer], {
+		'.inkling/tools/noisy.mjs': `console.log('loading');
+			export default {name: 'noisy', description: 'd', readOnly: true, execute: () => console.log('running')};`,
+	});
+	const {stdout, stderr} = await run(['--trust', '--output-format', 'json', 'go']);
+	expect(JSON.parse(stdout).result).toBe(answer);
+	expect(stderr).toMatch(/loading\n.*running\n/s);
+});

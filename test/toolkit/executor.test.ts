@@ -1,6 +1,6 @@
 import {createAssistant, createNamedTool, createToolExecutor, runTurn} from 'inkling';
 import {writeFile} from 'inkling/tools';
-import {expect, test} from 'vitest';
+import {expect, test, vi} from 'vitest';
 import {z} from 'zod';
 import {runCli, setUp} from '../support/cli.ts';
 import {scratch} from '../support/scratch.ts';
@@ -19,6 +19,7 @@ const area = tool('area', ({width, height}) => width * height, {
 const failing = tool('failing', () => Promise.reject(new Error('out of ink')));
 
 function executorWith(...tools) {
+	vi.stubEnv('XDG_DATA_HOME', scratch().root);
 	const executor = createToolExecutor();
 	executor.registerTools(tools);
 	return executor;
