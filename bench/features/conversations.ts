@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import {type Body, call} from '../../test/harness/model.ts';
 import {times} from './inputs.ts';
 import {cpuOf, median, megabytesOf, type Sample} from './measure.ts';
-import {type Feature, vastWindow} from './stage.ts';
+import {type Feature, until, vastWindow} from './stage.ts';
 
 const ending = 'That is where it stands.';
 const smallWindow = ['--context-window', '32000'];
@@ -39,25 +39,38 @@ export const compaction: Feature = {
 	},
 };
 
+/** Prints, at a signal, the heap that a collection cannot free. The rest of a process's memory is V8's to choose. */
+const heapProbe = `process.on('SIGUSR2', () => {
+	require('node:v8').setFlagsFromString('--expose-gc');
+	require('node:vm').runInNewContext('gc')();
+	console.error('Live heap:', process.memoryUsage().heapUsed);
+});`;
+
 export const longRun: Feature = {
 	rows: [
 		{name: 'Long run: peak memory', unit: 'MB', growth: 1.2},
 		{name: 'Long run: memory in the last tenth', unit: 'MB', growth: 1.2},
+		{name: 'Long run: live heap at the end', unit: 'MB', growth: 1.2},
 		{name: 'Long run: time'},
 	],
 	sizes: [500, 5000],
 	of: 'steps',
-	async run({inputs, write, model, start, succeeded}, size) {
+	async run({inputs, write, model, start, succeeded, root}, size) {
 		write('long.ts', inputs.code(300));
+		write(`${root}/probe.cjs`, heapProbe);
 		const late: Sample[] = [];
 		let [step, compactions] = [0, 0];
 		let atEnd: Sample[] = [];
-		function reply(_response: unknown, {tools, messages}: Body) {
+		async function reply(_response: unknown, {tools, messages}: Body) {
 			const {pid = 0} = running.child;
 			model.requests.length = 0;
 			if (step === size && tools) {
 				const time = {value: performance.now() - started, cpu: cpuOf(pid)};
-				atEnd = [{value: megabytesOf(pid, 'VmHWM')}, median(late), time];
+				const peak = {value: megabytesOf(pid, 'VmHWM')};
+				running.child.kill('SIGUSR2');
+				const heap = () => Number(/Live heap: (\d+)/.exec(running.output.stderr)?.[1]);
+				await until(heap, () => 'The heap was not reported.');
+				atEnd = [peak, median(late), {value: heap() / 2 ** 20}, time];
 				return 'Done.';
 			}
 			model.script.push(reply);
@@ -69,7 +82,9 @@ export const longRun: Feature = {
 		}
 		model.script.push(reply);
 		const started = performance.now();
-		const running = start(['-p', 'Go.', '--max-steps', '10000', ...smallWindow]);
+		const running = start(['-p', 'Go.', '--max-steps', '10000', ...smallWindow], {
+			env: {NODE_OPTIONS: `--require ${root}/probe.cjs`},
+		});
 		await succeeded(running);
 		assert.ok(compactions > size / 100);
 		return atEnd;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import {call} from '../../test/harness/model.ts';
+import {call, calls} from '../../test/harness/model.ts';
 import {times} from './inputs.ts';
-import {median} from './measure.ts';
+import {excess, median} from './measure.ts';
 import {type Feature, inPieces, vastWindow} from './stage.ts';
 
 const repeats = 9;
@@ -40,9 +40,9 @@ export const edit: Feature = {
 export const searchAndCheckpoint: Feature = {
 	rows: [
 		{name: 'Search'},
-		{name: 'Checkpoint and command, the first'},
-		{name: 'Checkpoint and command, later ones', under: 150},
-		{name: 'Checkpoint and command, first of a later run'},
+		{name: 'Checkpoint adds to the first command'},
+		{name: 'Checkpoint adds to a later command', under: 150},
+		{name: 'Checkpoint adds to the first command of a later run'},
 	],
 	sizes: [2000, 20_000],
 	of: 'files',
@@ -56,12 +56,22 @@ export const searchAndCheckpoint: Feature = {
 
 		const commands = marked.map((file, n) => call('run_command', {command: `echo // ${n} >> ${file}`}));
 		const before = marked.map(read);
+		// A command that only reads needs no checkpoint.
+		const bare = await steps(
+			marked.map(file => call('run_command', {command: `echo ${file}`})),
+			['--mode', 'full'],
+		);
 		const samples = await steps(commands, ['--mode', 'full']);
 		assert.notDeepEqual(marked.map(read), before);
 		await stage.whole(['undo']);
 		assert.deepEqual(marked.map(read), before);
 		const later = await steps(commands.slice(0, 1), ['--mode', 'full']);
-		return [median(searches), ...samples.slice(0, 1), median(samples.slice(1)), ...later];
+		return [
+			median(searches),
+			excess(samples.slice(0, 1), bare.slice(0, 1)),
+			excess(samples.slice(1), bare.slice(1)),
+			excess(later, bare.slice(0, 1)),
+		];
 	},
 };
 
@@ -82,15 +92,29 @@ export const undo: Feature = {
 };
 
 export const textCall: Feature = {
-	rows: [{name: 'Call streamed as text, 50 characters a chunk'}],
+	rows: [{name: 'Call streamed as text, by pipe'}, {name: 'Call streamed as text, in the terminal'}],
 	sizes: [0.5, 5],
 	of: 'MB',
-	async run({inputs, steps, read}, size) {
+	async run({inputs, steps, read, terminal}, size) {
 		const content = inputs.code(size * 20_000).slice(0, size * 1e6);
-		const action = JSON.stringify({action: 'create_file', file: 'large.txt', content});
-		const reply = inPieces(`Here it is.\n\n\`\`\`json\n${action}\n\`\`\``, 50);
-		const samples = await steps([reply], ['--tool-calls', 'text', ...vastWindow]);
-		assert.ok(read('large.txt') === content);
+		const replyFor = (file: string) =>
+			inPieces(`Here it is.\n\n\`\`\`json\n${JSON.stringify({action: 'create_file', file, content})}\n\`\`\``, 50);
+		const args = ['--tool-calls', 'text', ...vastWindow];
+		const piped = await steps([replyFor('piped.txt')], args);
+		const shown = await terminal(args).answer([replyFor('shown.txt'), 'All written.'], 'All written.');
+		assert.ok(read('piped.txt') === content && read('shown.txt') === content);
+		return [...piped, shown];
+	},
+};
+
+export const manyCalls: Feature = {
+	rows: [{name: 'Files created by one answer'}],
+	sizes: [50, 500],
+	of: 'calls',
+	async run({inputs, steps, read}, size) {
+		const files = times(size, n => ({file: `${inputs.word()}/${n}.ts`, content: inputs.code(10)}));
+		const samples = await steps([calls(...files.map((file): [string, object] => ['create_file', file]))], vastWindow);
+		for (const {file, content} of files) assert.equal(read(file), content);
 		return samples;
 	},
 };

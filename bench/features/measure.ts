@@ -41,6 +41,11 @@ export function percentile(samples: Sample[], share: number): Sample {
 
 export const median = (samples: Sample[]) => percentile(samples, 0.5);
 
+export function excess(samples: Sample[], baseline: Sample[]): Sample {
+	const [more, less] = [median(samples), median(baseline)];
+	return {value: more.value - less.value, cpu: (more.cpu ?? 0) - (less.cpu ?? 0)};
+}
+
 export async function medianOf(runs: number, run: () => Promise<Sample>): Promise<Sample> {
 	const samples: Sample[] = [];
 	while (samples.length < runs) samples.push(await run());

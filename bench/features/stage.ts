@@ -88,6 +88,7 @@ export async function setStage(defer: Defer, seed: number, cacheHome: string) {
 
 		terminal(args: string[] = []) {
 			const terminal = startTerminal(defer, folder, {args, columns: 120, rows});
+			let prompts = 0;
 			const screen = () => terminal.text(rows);
 			const sees = (text: string) =>
 				until(
@@ -97,11 +98,17 @@ export async function setStage(defer: Defer, seed: number, cacheHome: string) {
 			return {
 				...terminal,
 				sees,
-				async say(prompt: string) {
-					await sees('›');
+				/** Sends a prompt, and times it until `ending` is on the screen. */
+				async answer(replies: Reply[], ending: string): Promise<Sample> {
+					model.script.push(...replies);
+					await sees('scripted');
+					const prompt = `Prompt ${++prompts}.`;
 					terminal.type(prompt);
-					await sees(prompt);
+					await sees(`› ${prompt}`);
+					const stop = stopwatch(terminal.pid());
 					terminal.type('\r');
+					await sees(ending);
+					return stop();
 				},
 				/** Times each key of `text`, until the terminal gets its frame. The draft so far ends with `before`. */
 				async keys(text: string, before = ''): Promise<Sample[]> {

@@ -4,7 +4,7 @@ import {setTimeout as sleep} from 'node:timers/promises';
 import {call, chunk, done} from '../../test/harness/model.ts';
 import {times} from './inputs.ts';
 import {median, percentile, type Sample, stopwatch} from './measure.ts';
-import {type Feature, type Stage, type Terminal, vastWindow} from './stage.ts';
+import {type Feature, inPieces, type Stage, type Terminal, vastWindow} from './stage.ts';
 
 export const completion: Feature = {
 	rows: [{name: '`@` completion, first list'}, {name: '`@` completion, a key (p95)', under: 30}],
@@ -36,39 +36,50 @@ export const largeDiff: Feature = {
 	rows: [{name: 'Large diff shown for approval'}],
 	sizes: [200, 2000],
 	of: 'changed lines',
-	async run({inputs, write, model, terminal}, size) {
+	async run({inputs, write, terminal}, size) {
 		const lines = times(size, inputs.line);
 		write('long.ts', lines.join(''));
 		const content = `${lines.map(line => line.replace(/"\w+"/, '"changed"')).join('')}// The last line.\n`;
-		const {say, sees, pid, text} = terminal(['--mode', 'ask', ...vastWindow]);
-		let stop = stopwatch();
-		model.script.push(() => {
-			stop = stopwatch(pid());
-			return call('write_file', {file: 'long.ts', content});
-		});
-		await say('Go.');
-		await sees('+ // The last line.');
-		const sample = stop();
+		const {answer, text} = terminal(['--mode', 'ask', ...vastWindow]);
+		const sample = await answer([call('write_file', {file: 'long.ts', content})], '+ // The last line.');
 		assert.equal(text().match(/\+ export.*"changed"/g)?.length, size);
 		return [sample];
 	},
 };
 
+export const longAnswer: Feature = {
+	rows: ['a paragraph', 'a code block', 'a list', 'a table'].map(kind => ({name: `Long answer shown: ${kind}`})),
+	sizes: [500, 5000],
+	of: 'lines or sentences',
+	async run({inputs, terminal}, size) {
+		const answers = [
+			times(size, inputs.sentence).join(' '),
+			`\`\`\`ts\n${inputs.code(size)}\`\`\``,
+			times(size, () => `- **${inputs.word()}** ${inputs.sentence()}`).join('\n'),
+			`| a | b |\n|---|---|\n${times(size, n => `| ${n} | ${inputs.word()} |`).join('\n')}`,
+		];
+		const {answer, text} = terminal(vastWindow);
+		const samples: Sample[] = [];
+		for (const [n, body] of answers.entries())
+			samples.push(await answer([inPieces(`${body}\n\nEnd of ${n}.`, 20)], `End of ${n}.`));
+		assert.ok(text().split('\n').length > 3.5 * size);
+		return samples;
+	},
+};
+
 /** The CPU for each chunk of an answer that comes at a model's pace. */
-async function streamAnswer({model, inputs}: Stage, {say, sees, pid}: Terminal, name: string): Promise<Sample> {
+async function cpuPerChunk({inputs}: Stage, {answer, pid}: Terminal): Promise<Sample> {
 	const pieces = times(300, n => `${inputs.word()}${n % 50 === 49 ? '.\n\n' : ' '}`);
-	const sample = new Promise<Sample>(resolve =>
-		model.script.push(async (response: ServerResponse) => {
-			response.writeHead(200, {'content-type': 'text/event-stream'});
-			const stop = stopwatch(pid());
-			for (const content of pieces) await sleep(5, response.write(chunk({content})));
-			resolve({value: stop().cpu / pieces.length});
-			response.end(chunk({content: `End of ${name}.`}, 'stop') + done);
-		}),
-	);
-	await say(`Write ${name}.`);
-	await sees(`End of ${name}.`);
-	return sample;
+	let cpu = Number.NaN;
+	async function reply(response: ServerResponse) {
+		response.writeHead(200, {'content-type': 'text/event-stream'});
+		const stop = stopwatch(pid());
+		for (const content of pieces) await sleep(5, response.write(chunk({content})));
+		cpu = stop().cpu;
+		response.end(chunk({content: 'The end.'}, 'stop') + done);
+	}
+	await answer([reply], 'The end.');
+	return {value: cpu / pieces.length};
 }
 
 export const longChat: Feature = {
@@ -87,10 +98,8 @@ export const longChat: Feature = {
 			model.requests.length = 0;
 			return {text: inputs.sentence(), ...call('read_file', {file: 'long.ts', offset: n + 1, limit: 2})};
 		};
-		model.script.push(...times(size / 2, step), 'All read.');
-		await terminal.say('Go.');
-		await terminal.sees('All read.');
-		const perChunk = await streamAnswer(stage, terminal, 'the essay');
+		await terminal.answer([...times(size / 2, step), 'All read.'], 'All read.');
+		const perChunk = await cpuPerChunk(stage, terminal);
 		assert.ok((model.requests.at(-1)?.body.messages.length ?? 0) > size);
 		await sleep(500);
 		const stop = stopwatch(terminal.pid());
