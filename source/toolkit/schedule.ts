@@ -1,23 +1,53 @@
-import {isWithin} from '../protocol/paths.ts';
+import path from 'node:path';
 
 /** The files a call touches. A folder stands for all that it holds. */
 export type Claim = {path: string; changes: boolean};
 
-const collide = (one: Claim, other: Claim) =>
-	(one.changes || other.changes) && (isWithin(one.path, other.path) || isWithin(other.path, one.path));
+type Job = Promise<unknown>;
+type Users = {changing: Set<Job>; reading: Set<Job>};
+/** The unfinished jobs that claim one path itself, and those that claim it or anything under it. */
+type Place = {at: Users; within: Users};
+
+const nobody = (): Users => ({changing: new Set(), reading: new Set()});
 
 /** Runs work at once, unless it collides with earlier work, which it then waits for. */
 export class Schedule {
-	readonly #running = new Set<{claims: Claim[]; done: Promise<unknown>}>();
+	readonly #places = new Map<string, Place>();
+	#unfinished = 0;
 
 	run<T>(claims: Claim[], work: () => Promise<T>): Promise<T> {
 		if (claims.length === 0) return work();
-		const earlier = [...this.#running].filter(job =>
-			job.claims.some(held => claims.some(claim => collide(held, claim))),
+		const placed = claims.map(({path: file, changes}) => {
+			// Some file systems ignore letter case.
+			const places = this.#placesFrom(file.toLowerCase());
+			return {changes, places, own: places[0] as Place};
+		});
+		const earlier = placed.flatMap(({changes, places, own}) =>
+			[own.within, ...places.map(place => place.at)].flatMap(({changing, reading}) => [
+				...changing,
+				...(changes ? reading : []),
+			]),
 		);
-		const done = Promise.allSettled(earlier.map(job => job.done)).then(work);
-		const job = {claims, done};
-		this.#running.add(job);
-		return done.finally(() => this.#running.delete(job));
+		const job = Promise.allSettled(earlier).then(work);
+		const joined = placed.flatMap(({changes, places, own}) => {
+			// Whatever collides with those jobs now waits for this one, which waits for them.
+			if (changes) Object.assign(own, {at: nobody(), within: nobody()});
+			return [own.at, ...places.map(place => place.within)].map(users =>
+				users[changes ? 'changing' : 'reading'].add(job),
+			);
+		});
+		this.#unfinished++;
+		return job.finally(() => {
+			for (const jobs of joined) jobs.delete(job);
+			if (--this.#unfinished === 0) this.#places.clear();
+		});
+	}
+
+	/** A path's place, then that of each folder above it. */
+	#placesFrom(file: string): Place[] {
+		const place = this.#places.get(file) ?? {at: nobody(), within: nobody()};
+		this.#places.set(file, place);
+		const folder = path.dirname(file);
+		return folder === file ? [place] : [place, ...this.#placesFrom(folder)];
 	}
 }
