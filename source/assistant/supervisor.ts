@@ -1,5 +1,6 @@
-import type {Supervisor} from '../chat/chat.ts';
+import type {Chat, Supervisor} from '../chat/chat.ts';
 import type {Host} from '../extensions/extension.ts';
+import {isSmall} from '../model/model.ts';
 import type {Prompt} from '../protocol/messages.ts';
 import {oneLine} from '../protocol/text.ts';
 import {runOwnCommand} from './ownCommand.ts';
@@ -8,7 +9,7 @@ import {Ledger} from './receipt.ts';
 
 const checkRetries = 3;
 
-type Parts = Host & {ready(): Promise<void>};
+type Parts = Host & {chat: Chat; ready(): Promise<void>};
 
 /** Surrounds each turn with its checkpoint, its check and its receipt. */
 export class TurnSupervisor implements Supervisor {
@@ -30,6 +31,14 @@ export class TurnSupervisor implements Supervisor {
 		let prompt = await expandPrompt(given, this.#parts.prompts, signal);
 		for (const participant of this.#parts.participants) prompt = (await participant.admit?.(prompt, signal)) ?? prompt;
 		return prompt;
+	}
+
+	async supplement(prompt: Prompt, signal: AbortSignal): Promise<string | undefined> {
+		const {chat, settings} = this.#parts;
+		const facts = await chat.model.facts(signal);
+		if (!isSmall(facts) || settings.toolCalls === 'native') return undefined;
+		const {attachNamedFiles} = await import('./smallModel.ts');
+		return attachNamedFiles(this.#parts, prompt, settings.contextWindow ?? facts.window, signal);
 	}
 
 	async review(signal: AbortSignal): Promise<string | undefined> {

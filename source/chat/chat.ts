@@ -22,6 +22,8 @@ export type Supervisor = {
 	begin(turnId: string, prompt: Prompt): Promise<void>;
 	/** May add to a prompt, or throw to refuse it. */
 	admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt>;
+	/** The prompt is in the conversation. Gives what the model should be shown with it, if anything. */
+	supplement?(prompt: Prompt, signal: AbortSignal): Promise<string | undefined>;
 	/** The model has finished. Gives a reason to send it back to work, if there is one, or throws to fail the turn. */
 	review(signal: AbortSignal): Promise<string | undefined>;
 	/** Never rejects. */
@@ -204,8 +206,11 @@ export class Chat {
 	}
 
 	async #admit(prompt: Prompt, turn: Turn): Promise<void> {
-		const {text, ...rest} = (await this.#options.supervisor?.admit(prompt, turn.controller.signal)) ?? prompt;
+		const [{supervisor}, {signal}] = [this.#options, turn.controller];
+		const {text, ...rest} = (await supervisor?.admit(prompt, signal)) ?? prompt;
 		this.#add({role: 'user', text, ...rest});
+		const supplement = await supervisor?.supplement?.({text, ...rest}, signal);
+		if (supplement) this.#add({role: 'user', text: supplement, automatic: true});
 	}
 
 	#add(message: UserMessage | AnswerMessage): void {

@@ -2,7 +2,7 @@ import type {Listener} from '../protocol/events.ts';
 import type {AnswerMessage, Usage} from '../protocol/messages.ts';
 import type {CallFormat} from '../settings/schema.ts';
 import {ModelError} from './failures.ts';
-import type {Model, ModelFacts, ModelRequest} from './model.ts';
+import {isSmall, type Model, type ModelFacts, type ModelRequest} from './model.ts';
 import {withRetries} from './retry.ts';
 import {ShownText} from './shownText.ts';
 import type {IsTool} from './text/jsonCalls.ts';
@@ -21,11 +21,20 @@ function requestOf({system, messages, tools, signal, maxOutput}: Question, calls
 	return {system: system + lesson, messages: asPlainMessages(messages), tools: [], signal, maxOutput};
 }
 
+/** Left free, a small model describes a change instead of making it, or repeats one call for ever. */
+async function guideFor(model: Model, {toolCalls, facts, tools}: Question): Promise<Model | undefined> {
+	if (!isSmall(facts) || !facts.constrains || toolCalls === 'native' || tools.length === 0) return undefined;
+	const {canBeHeld, guided} = await import('./text/guidance.ts');
+	return tools.every(canBeHeld) ? guided(model) : undefined;
+}
+
 /** Gets one complete answer: streamed as events, retried if need be, with its calls found in either form. */
 export async function askModel(model: Model, question: Question): Promise<Response> {
 	const {toolCalls, facts, isTool, emit, signal} = question;
-	const callsAsText = toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
-	const request = requestOf(question, callsAsText);
+	const guide = await guideFor(model, question);
+	const callsAsText =
+		guide !== undefined || toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
+	const request = requestOf(question, callsAsText && !guide);
 	const shown = new ShownText(emit);
 
 	async function attempt(): Promise<Response> {
@@ -39,7 +48,7 @@ export async function askModel(model: Model, question: Question): Promise<Respon
 			{isTool: question.tools.length > 0 ? isTool : undefined, taught: callsAsText},
 			{onText: text => shown.add(text), onReasoning, onWithdraw: () => shown.withdraw()},
 		);
-		const reply = await model.stream(request, ({type, text}) =>
+		const reply = await (guide ?? model).stream(request, ({type, text}) =>
 			type === 'text' ? reader.push(text) : onReasoning(text),
 		);
 		const {text, calls: written} = reader.end();

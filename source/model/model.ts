@@ -31,7 +31,12 @@ export type ModelFacts = {
 	nativeTools?: boolean;
 	/** The server can hold an answer to a JSON schema. */
 	constrains?: boolean;
+	/** How many weights it has. */
+	parameters?: number;
 };
+
+/** A model this small loses its way without help. A small window is no sign of that: Ollama gives any model one. */
+export const isSmall = ({parameters}: ModelFacts) => parameters !== undefined && parameters < 2e9;
 
 export type Model = {
 	/** As `--model` takes it. It is final once `facts` has resolved. */

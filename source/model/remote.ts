@@ -56,6 +56,7 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 		window: own.window ?? listed?.window ?? provider?.windows?.find(([pattern]) => pattern.test(model))?.[1],
 		nativeTools: own.nativeTools ?? listed?.tools,
 		constrains: own.constrains,
+		parameters: own.parameters ?? listed?.parameters,
 	};
 	endpoint.outputLimit = listed?.outputLimit;
 	const price =

@@ -49,7 +49,12 @@ describe.runIf(gguf)('a real model', {timeout: 300_000}, () => {
 	}
 
 	test('tells its facts', async () => {
-		expect(await model.facts(never)).toEqual({window: 512, nativeTools: false, constrains: true});
+		expect(await model.facts(never)).toEqual({
+			window: 512,
+			nativeTools: false,
+			constrains: true,
+			parameters: expect.any(Number),
+		});
 	});
 
 	test('stops at the limit, and evaluates only what is new', async () => {

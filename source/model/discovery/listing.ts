@@ -14,13 +14,14 @@ export type Listed = {
 	window?: number;
 	outputLimit?: number;
 	tools?: boolean;
+	parameters?: number;
 	price?: Price;
 	/** The local provider whose server this looks like. */
 	server?: string;
 };
 
 type Entry = Record<string, unknown> & {
-	meta?: {n_ctx?: number};
+	meta?: {n_ctx?: number; n_params?: number};
 	top_provider?: {max_completion_tokens?: number};
 	capabilities?: {function_calling?: boolean; completion_chat?: boolean};
 	pricing?: Record<string, string>;
@@ -61,6 +62,7 @@ function listedOf(entry: Entry): Listed {
 			entry.max_tokens ?? entry.max_completion_tokens ?? entry.top_provider?.max_completion_tokens,
 		),
 		tools: Array.isArray(parameters) ? parameters.includes('tools') : entry.capabilities?.function_calling,
+		parameters: tokenCount(entry.meta?.n_params),
 		price: priceOf(entry.pricing),
 		server: owners.get(String(entry.owned_by)) ?? (tagged ? 'ollama' : undefined),
 	};

@@ -37,7 +37,8 @@ const askOllama: Ask = async (endpoint, signal) => {
 	const names = [endpoint.model, `${endpoint.model}:latest`].map(name => name.toLowerCase());
 	const window = tokenCount(loaded?.models?.find(({name = ''}) => names.includes(name.toLowerCase()))?.context_length);
 	if (!shown && !window) throw new Error('This is not Ollama, or not one of its models.');
-	return {nativeTools, window: window ?? smallestOllamaWindow};
+	const parameters = tokenCount(shown?.model_info?.['general.parameter_count']);
+	return {nativeTools, parameters, window: window ?? smallestOllamaWindow};
 };
 
 const askLmStudio: Ask = async (endpoint, signal) => {

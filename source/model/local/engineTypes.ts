@@ -12,6 +12,7 @@ type Sequence = {
 export type LoadedModel = {
 	readonly tokenizer: unknown;
 	readonly trainContextSize: number;
+	readonly fileInsights: {readonly totalParameters: number};
 	createContext(options: {
 		contextSize: number | {max: number};
 		threads: number;

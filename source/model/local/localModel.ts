@@ -46,6 +46,7 @@ export function localModel(spec: string, settings: Settings, events: Events): Mo
 	async function loaded(signal: AbortSignal): Promise<Session> {
 		session ??= await load(spec, settings, events, signal);
 		facts.window ??= session.window;
+		facts.parameters = session.parameters;
 		return session;
 	}
 

@@ -12,6 +12,7 @@ import {grammarSchema} from './grammar.ts';
 export type Session = {
 	window: number;
 	trainedWindow: number;
+	parameters: number;
 	answer(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply>;
 };
 
@@ -80,7 +81,7 @@ async function sessionOn(engine: Engine, model: LoadedModel, size: number | unde
 		return {calls: [], cutOff: metadata.stopReason === 'maxTokens', usage};
 	}
 
-	return {window, trainedWindow: model.trainContextSize, answer};
+	return {window, trainedWindow: model.trainContextSize, parameters: model.fileInsights.totalParameters, answer};
 }
 
 /** Without `size`, the window is as large as the model and the free memory allow, up to a default. */

@@ -11,6 +11,8 @@ function signature({properties = {}, required}: JsonSchema): string {
 	return Object.entries(properties).map(describe).join(', ');
 }
 
+export const describeTool = (tool: ToolSpec) => `- ${tool.name}(${signature(tool.parameters)}): ${tool.description}`;
+
 /** Teaches the JSON action format to a model that is sent no `tools` field. */
 export function teachActions(tools: ToolSpec[]): string {
 	return [
@@ -18,14 +20,20 @@ export function teachActions(tools: ToolSpec[]): string {
 		'{"action": "read_file", "file": "notes.txt"}',
 		'Its result comes in the next message. When no tool is needed, reply in plain words.',
 		'Tools:',
-		...tools.map(tool => `- ${tool.name}(${signature(tool.parameters)}): ${tool.description}`),
+		...tools.map(describeTool),
 	].join('\n');
+}
+
+/** Spaced as models write it. Shown `":"`, a small one copies that, and then starts its strings badly. */
+export function actionText(action: object): string {
+	const fields = Object.entries(action).map(([key, value]) => `${JSON.stringify(key)}: ${JSON.stringify(value)}`);
+	return `{${fields.join(', ')}}`;
 }
 
 function writtenOut({text, calls}: AnswerMessage): string {
 	const actions = calls.map(call => {
 		const args = argumentsOf(call);
-		return JSON.stringify('action' in args ? {name: call.name, arguments: args} : {action: call.name, ...args});
+		return actionText('action' in args ? {name: call.name, arguments: args} : {action: call.name, ...args});
 	});
 	return [text, ...actions].filter(Boolean).join('\n');
 }

@@ -1,0 +1,93 @@
+import type {JsonSchema, Message, ToolSpec} from '../../protocol/messages.ts';
+import {oneLine} from '../../protocol/text.ts';
+import type {Model} from '../model.ts';
+import {argumentsOf} from '../wire/history.ts';
+import {lessonOf, simplified} from './lesson.ts';
+import {actionText, asPlainMessages} from './protocol.ts';
+
+const answer: ToolSpec = {
+	name: 'answer',
+	description: 'Say something to the user, and stop. It changes no file.',
+	parameters: {type: 'object', properties: {text: {type: 'string'}}, required: ['text']},
+};
+
+const answerOf = (text: string) => actionText({action: answer.name, text});
+
+const isPrompt = (message: Message) => message.role === 'user' && !message.automatic;
+
+/** A small model forgets the task once it has read something else. Old reminders stay, so that requests only grow. */
+function withReminders(messages: readonly Message[]): Message[] {
+	let task = '';
+	return messages.map((message, index) => {
+		if (isPrompt(message)) task = oneLine(message.text, 300);
+		if (message.role === 'assistant')
+			return message.calls.length > 0 ? message : {...message, text: answerOf(message.text)};
+		if (!task || isPrompt(message) || (messages[index + 1]?.role ?? 'assistant') !== 'assistant') return message;
+		const next =
+			message.role === 'tool' && message.changed ? '\nIf that is all done, answer. If not, take the next action.' : '';
+		return {...message, text: `${message.text.trimEnd()}\n\nThe user asked: ${task}${next}`};
+	});
+}
+
+/** The tools of the turn's last step, if the model had made the very same calls before. */
+function repeatedTools(messages: readonly Message[]): string[] {
+	const turn = messages.slice(messages.findLastIndex(isPrompt) + 1);
+	const steps = turn.flatMap(message => (message.role === 'assistant' ? [message.calls] : []));
+	const [latest, earlier] = steps
+		.slice(-2)
+		.map(calls => JSON.stringify(calls.map(call => [call.name, argumentsOf(call)])));
+	return latest === earlier ? (steps.at(-1) ?? []).map(call => call.name) : [];
+}
+
+const anyType = ['string', 'number', 'boolean', 'null', 'array', 'object'];
+
+/** Only names and types are held, since a keyword that the server cannot compile would fail every request. */
+function actionOf({name, parameters: {properties = {}, required}}: ToolSpec): JsonSchema {
+	const typed = Object.entries(properties).map(([key, {type = anyType}]) => [key, {type}]);
+	return {
+		type: 'object',
+		properties: {action: {const: name}, ...Object.fromEntries(typed)},
+		required: ['action', ...(Array.isArray(required) ? required : [])],
+		additionalProperties: false,
+	};
+}
+
+/** A tool named `answer`, or an argument named `action`, would clash with ours. */
+export const canBeHeld = ({name, parameters}: ToolSpec) => name !== answer.name && !parameters.properties?.action;
+
+const answerSoFar = /^\s*\{\s*"action"\s*:\s*"answer"\s*,\s*"text"\s*:\s*"((?:[^"\\]|\\u[\da-fA-F]{4}|\\["\\/bfnrt])*)/;
+
+/** Some servers' grammars let a raw line break into a string. */
+const unescaped = (text: string): string =>
+	JSON.parse(`"${text.replace(/[^ -\uffff]/g, control => JSON.stringify(control).slice(1, -1))}"`);
+
+/** The same model, with each reply held to one action. The text of an `answer` streams as plain text. */
+export function guided(model: Model): Model {
+	return {
+		name: model.name,
+		facts: signal => model.facts(signal),
+		async stream({system, messages, tools: all, ...rest}, onDelta) {
+			const tools = simplified(all);
+			const repeated = repeatedTools(messages);
+			const request = {
+				...rest,
+				// The lesson goes first: it is the same in every project, so the server has it cached.
+				system: `${lessonOf([...tools, answer])}\n\n${system}`,
+				messages: asPlainMessages(withReminders(messages)),
+				tools: [],
+				schema: {anyOf: [...tools.filter(tool => !repeated.includes(tool.name)), answer].map(actionOf)},
+			};
+			let [written, passedOn] = ['', 0];
+			const reply = await model.stream(request, delta => {
+				if (delta.type === 'reasoning') return onDelta(delta);
+				written += delta.text;
+				const escaped = answerSoFar.exec(written)?.[1]?.slice(passedOn);
+				if (!escaped) return;
+				passedOn += escaped.length;
+				onDelta({type: 'text', text: unescaped(escaped)});
+			});
+			if (!answerSoFar.test(written)) onDelta({type: 'text', text: written});
+			return reply;
+		},
+	};
+}
