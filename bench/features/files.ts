@@ -19,7 +19,7 @@ export const read: Feature = {
 };
 
 export const edit: Feature = {
-	rows: [{name: 'Edit a line'}, {name: 'Edit a line, quoted with the wrong indent'}],
+	rows: [{name: 'Edit a line, with a syntax check'}, {name: 'Edit a line, quoted with the wrong indent'}],
 	sizes: [1000, 10_000],
 	of: 'lines',
 	async run({write, read, inputs, steps}, size) {
@@ -31,8 +31,10 @@ export const edit: Feature = {
 			lines[at] = inputs.line(size + n);
 			return call('edit_file', {file: 'long.ts', old_text: indent + before, new_text: indent + lines[at]});
 		});
-		const samples = await steps(edits);
-		assert.ok(read('long.ts') === lines.join(''), samples.at(-1)?.result);
+		const breakage = call('edit_file', {file: 'long.ts', old_text: lines[0], new_text: `)${lines[0]}`});
+		const samples = await steps([...edits, breakage]);
+		assert.match(samples.pop()?.result ?? '', /syntax error/);
+		assert.ok(read('long.ts') === `)${lines.join('')}`);
 		return [median(samples.slice(0, repeats)), median(samples.slice(repeats))];
 	},
 };
