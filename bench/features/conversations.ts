@@ -7,7 +7,7 @@ import {type Feature, until, vastWindow} from './stage.ts';
 const ending = 'That is where it stands.';
 const smallWindow = ['--context-window', '32000'];
 
-export const resume: Feature = {
+const resume: Feature = {
 	rows: [
 		{name: 'Resume, until shown in the terminal', under: 1000},
 		{name: 'Resume and answer by pipe, whole run', under: 1000},
@@ -26,7 +26,7 @@ export const resume: Feature = {
 	},
 };
 
-export const compaction: Feature = {
+const compaction: Feature = {
 	rows: [{name: 'Compaction, whole run'}],
 	sizes: [1000, 10_000],
 	of: 'messages',
@@ -46,7 +46,7 @@ const heapProbe = `process.on('SIGUSR2', () => {
 	console.error('Live heap:', process.memoryUsage().heapUsed);
 });`;
 
-export const longRun: Feature = {
+const longRun: Feature = {
 	rows: [
 		{name: 'Long run: peak memory', unit: 'MB', growth: 1.2},
 		{name: 'Long run: memory in the last tenth', unit: 'MB', growth: 1.2},
@@ -90,3 +90,5 @@ export const longRun: Feature = {
 		return atEnd;
 	},
 };
+
+export const conversationFeatures = [resume, compaction, longRun];

@@ -6,7 +6,7 @@ import {type Feature, inPieces, vastWindow} from './stage.ts';
 
 const repeats = 9;
 
-export const read: Feature = {
+const read: Feature = {
 	rows: [{name: 'Read the end of a file'}],
 	sizes: [20_000, 200_000],
 	of: 'lines',
@@ -18,7 +18,7 @@ export const read: Feature = {
 	},
 };
 
-export const edit: Feature = {
+const edit: Feature = {
 	rows: [{name: 'Edit a line, with a syntax check'}, {name: 'Edit a line, quoted with the wrong indent'}],
 	sizes: [1000, 10_000],
 	of: 'lines',
@@ -39,7 +39,7 @@ export const edit: Feature = {
 	},
 };
 
-export const searchAndCheckpoint: Feature = {
+const searchAndCheckpoint: Feature = {
 	rows: [
 		{name: 'Search'},
 		{name: 'Checkpoint adds to the first command'},
@@ -77,7 +77,7 @@ export const searchAndCheckpoint: Feature = {
 	},
 };
 
-export const undo: Feature = {
+const undo: Feature = {
 	rows: [{name: 'Undo, whole run'}],
 	sizes: [200, 2000],
 	of: 'changed files',
@@ -93,7 +93,7 @@ export const undo: Feature = {
 	},
 };
 
-export const textCall: Feature = {
+const textCall: Feature = {
 	rows: [{name: 'Call streamed as text, by pipe'}, {name: 'Call streamed as text, in the terminal'}],
 	sizes: [0.5, 5],
 	of: 'MB',
@@ -109,7 +109,7 @@ export const textCall: Feature = {
 	},
 };
 
-export const manyCalls: Feature = {
+const manyCalls: Feature = {
 	rows: [{name: 'Files created by one answer'}],
 	sizes: [50, 500],
 	of: 'calls',
@@ -120,3 +120,5 @@ export const manyCalls: Feature = {
 		return samples;
 	},
 };
+
+export const fileFeatures = [read, edit, searchAndCheckpoint, undo, textCall, manyCalls];

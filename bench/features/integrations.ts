@@ -11,7 +11,7 @@ import {type Feature, inPieces, until, vastWindow} from './stage.ts';
 
 const here = (file: string) => new URL(file, import.meta.url);
 
-export const mcp: Feature = {
+const mcp: Feature = {
 	rows: [{name: 'MCP start and a call, whole run'}],
 	sizes: [100, 1000],
 	of: 'tools',
@@ -27,7 +27,7 @@ export const mcp: Feature = {
 	},
 };
 
-export const library: Feature = {
+const library: Feature = {
 	rows: [{name: 'Library: import'}, {name: 'Library: first turn'}, {name: 'Library: tool dispatch', under: 1}],
 	sizes: [100, 1000],
 	of: 'tools',
@@ -45,7 +45,7 @@ export const library: Feature = {
 	},
 };
 
-export const acp: Feature = {
+const acp: Feature = {
 	rows: [{name: 'ACP: a streamed answer'}],
 	sizes: [2000, 20_000],
 	of: 'chunks',
@@ -79,7 +79,7 @@ export const acp: Feature = {
 	},
 };
 
-export const http: Feature = {
+const http: Feature = {
 	rows: [{name: 'HTTP: turns that read a file'}],
 	sizes: [20, 200],
 	of: 'requests',
@@ -103,3 +103,5 @@ export const http: Feature = {
 		return [stop()];
 	},
 };
+
+export const integrationFeatures = [mcp, library, acp, http];

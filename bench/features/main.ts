@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import {parseArgs} from 'node:util';
 import {type Defer, makeFolder} from '../../test/harness/folder.ts';
-import * as conversations from './conversations.ts';
-import * as files from './files.ts';
-import * as integrations from './integrations.ts';
+import {conversationFeatures} from './conversations.ts';
+import {fileFeatures} from './files.ts';
+import {integrationFeatures} from './integrations.ts';
 import {heading, report} from './report.ts';
 import {type Feature, setStage} from './stage.ts';
-import * as terminal from './terminal.ts';
+import {terminalFeatures} from './terminal.ts';
 
 const usage = `Usage: npm run bench -- [--seed N] [NAME ...]
 Times each feature whose name contains a NAME, or all of them, against a scripted model. It needs Linux.`;
@@ -25,7 +25,9 @@ const seed = Number(values.seed);
 const isWanted = ({rows}: Feature) =>
 	positionals.length === 0 ||
 	rows.some(({name}) => positionals.some(wanted => name.toLowerCase().includes(wanted.toLowerCase())));
-const features = Object.values({...files, ...conversations, ...terminal, ...integrations}).filter(isWanted);
+const features = [...fileFeatures, ...conversationFeatures, ...terminalFeatures, ...integrationFeatures].filter(
+	isWanted,
+);
 if (features.length === 0 || !Number.isInteger(seed) || process.platform !== 'linux') {
 	console.error(usage);
 	process.exit(2);

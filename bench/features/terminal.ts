@@ -6,7 +6,7 @@ import {times} from './inputs.ts';
 import {median, percentile, type Sample, stopwatch} from './measure.ts';
 import {type Feature, inPieces, type Stage, type Terminal, vastWindow} from './stage.ts';
 
-export const completion: Feature = {
+const completion: Feature = {
 	rows: [{name: '`@` completion, first list'}, {name: '`@` completion, a key (p95)', under: 30}],
 	sizes: [10_000, 100_000],
 	of: 'files',
@@ -32,7 +32,7 @@ export const completion: Feature = {
 	},
 };
 
-export const largeDiff: Feature = {
+const largeDiff: Feature = {
 	rows: [{name: 'Large diff shown for approval'}],
 	sizes: [200, 2000],
 	of: 'changed lines',
@@ -47,7 +47,7 @@ export const largeDiff: Feature = {
 	},
 };
 
-export const longAnswer: Feature = {
+const longAnswer: Feature = {
 	rows: ['a paragraph', 'a code block', 'a list', 'a table'].map(kind => ({name: `Long answer shown: ${kind}`})),
 	sizes: [500, 5000],
 	of: 'lines or sentences',
@@ -82,7 +82,7 @@ async function cpuPerChunk({inputs}: Stage, {answer, pid}: Terminal): Promise<Sa
 	return {value: cpu / pieces.length};
 }
 
-export const longChat: Feature = {
+const longChat: Feature = {
 	rows: [
 		{name: 'Long chat: key echo', growth: 1.2},
 		{name: 'Long chat: CPU for a streamed chunk', growth: 1.2},
@@ -109,3 +109,5 @@ export const longChat: Feature = {
 		return [echo, perChunk, {value: (idle.cpu / idle.value) * 1000}];
 	},
 };
+
+export const terminalFeatures = [completion, largeDiff, longAnswer, longChat];
