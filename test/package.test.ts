@@ -5,7 +5,7 @@ import {promisify} from 'node:util';
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
 import {setUp} from './support/cli.ts';
-import {needs} from './support/scratch.ts';
+import {needs, scratch} from './support/scratch.ts';
 import {call} from './support/server.ts';
 
 const checkout = fileURLToPath(new URL('..', import.meta.url));
@@ -82,4 +82,24 @@ test('the packed command, libraries and declarations work outside the checkout',
 		failure => failure,
 	);
 	expect([checked.stdout, checked.code]).toEqual(['', undefined]);
+});
+
+test('a global install from git gets a folder of its own back, with every dependency in it', async () => {
+	const {root, env} = scratch();
+	const place = path.join(root, 'lib/node_modules/inkling');
+	fs.ensureSymlinkSync(checkout, place);
+	const node = (script, options, ...flags) => run(process.execPath, [...flags, '-e', script], options);
+	await node(
+		"import('./scripts/build/globalInstall.ts').then(({undoLinkToClone}) => undoLinkToClone())",
+		{cwd: checkout, env: {...env, _PACOTE_NO_PREPARE_: 'git+file:///clone', npm_config_global_prefix: root}},
+		'--import=tsx',
+	);
+
+	expect(fs.readdirSync(place)).toEqual(['node_modules']);
+	const {dependencies, peerDependencies} = fs.readJsonSync(path.join(checkout, 'package.json'));
+	const imports = Object.keys({...dependencies, ...peerDependencies}).map(name => `import '${name}';`);
+	const script = `${imports.join('')} console.log((await import('@vscode/ripgrep')).rgPath)`;
+	const ripgrep = (await node(script, {cwd: place, env}, '--input-type=module')).stdout.trim();
+	expect(ripgrep).toContain(place);
+	expect((await run(ripgrep, ['--version'], {env})).stdout).toMatch(/^ripgrep \d/);
 });
