@@ -60,11 +60,20 @@ test('an uncaught error restores the terminal', async context => {
 });
 
 test('keys typed just before an approval go to the draft, and r gives the model a reason', async context => {
-	const folder = await setUp([call('delete_file', {file: 'a.txt'}), 'Kept.'], {'a.txt': ''});
+	const onceTyping = () => terminal.sees('› y').then(() => call('delete_file', {file: 'a.txt'}));
+	const folder = await setUp([onceTyping, 'Kept.'], {'a.txt': ''});
 	const terminal = openTerminal(context, folder);
 	await terminal.say('remove it');
+	// Enter and a key that are read together are a paste.
+	await expect.poll(() => folder.server.requests).toHaveLength(1);
 	const typing = setInterval(terminal.type, 40, 'y');
-	await terminal.sees(/\? Delete a\.txt.*yyyyyyyyyyyyyyyyyyyy/s);
+	context.onTestFinished(() => clearInterval(typing));
+	await terminal.sees(/\? Delete a\.txt.*y{10}/s);
+	// A stall longer than the pause that an approval waits for is not a pause in typing.
+	terminal.signal('SIGSTOP');
+	await sleep(700);
+	terminal.signal('SIGCONT');
+	await terminal.sees(/\? Delete a\.txt.*y{50}/s);
 	clearInterval(typing);
 	await terminal.sees('Allow?');
 	terminal.type('r');

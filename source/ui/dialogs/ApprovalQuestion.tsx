@@ -1,4 +1,4 @@
-import {useEffect, useState} from 'react';
+import {useEffect, useRef, useState} from 'react';
 import type {OpenApproval} from '../../../hooks/index.ts';
 import {useKeys} from '../composer/keys.ts';
 import {Panel, useSurroundings} from '../live/Panel.tsx';
@@ -10,14 +10,24 @@ const quietMs = 500;
 /** An approval takes the keyboard only after a pause in typing, so that a key meant for the composer cannot answer it. */
 export function useWhenQuiet(approval: OpenApproval | undefined): OpenApproval | undefined {
 	const [armed, setArmed] = useState<OpenApproval>();
-	const [keys, setKeys] = useState(0);
+	const quiet = useRef<NodeJS.Timeout>(undefined);
+	const arming = useRef<NodeJS.Immediate>(undefined);
 	const isWaiting = approval !== undefined && armed !== approval;
-	useKeys(() => isWaiting && setKeys(count => count + 1));
-	// biome-ignore lint/correctness/useExhaustiveDependencies: each key starts the wait again
+	useKeys(() => {
+		clearImmediate(arming.current);
+		quiet.current?.refresh();
+	});
 	useEffect(() => {
-		const timer = isWaiting ? setTimeout(setArmed, quietMs, approval) : undefined;
-		return () => clearTimeout(timer);
-	}, [approval, isWaiting, keys]);
+		if (!isWaiting) return;
+		// After a stall, timers run before the keys typed meanwhile are read. An immediate runs after them.
+		quiet.current = setTimeout(() => {
+			arming.current = setImmediate(setArmed, approval);
+		}, quietMs);
+		return () => {
+			clearTimeout(quiet.current);
+			quiet.current = undefined;
+		};
+	}, [approval, isWaiting]);
 	return isWaiting ? undefined : approval;
 }
 
