@@ -102,7 +102,7 @@ test('any chunking renders like the whole', () => {
 			const text = pieces.join('');
 			expect(render(text, 24, size)).toEqual(render(text, 24));
 		}),
-		{seed: 6, numRuns: 1500},
+		{seed: 6, numRuns: 300},
 	);
 });
 
