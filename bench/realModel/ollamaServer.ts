@@ -1,4 +1,5 @@
-import {mkdir, mkdtemp, rm, writeFile} from 'node:fs/promises';
+import {rmSync} from 'node:fs';
+import {mkdir, mkdtemp, writeFile} from 'node:fs/promises';
 import {tmpdir} from 'node:os';
 import {basename, join} from 'node:path';
 import type {ModelServer, ServerOptions} from './llamaServer.ts';
@@ -40,7 +41,9 @@ export async function launchOllama(home: string, model: string, modelfileText: s
 	const origin = `http://${HOST}:${await checkPort(port)}`;
 	const env = {HOME: home, OLLAMA_HOST: origin, OLLAMA_MODELS: store, OLLAMA_NO_CLOUD: '1'};
 	const server = launch(ollama, ['serve'], {...env, OLLAMA_KEEP_ALIVE: '-1'});
-	const exited = server.exited.finally(() => rm(home, {recursive: true, force: true}));
+	const removeHome = () => rmSync(home, {recursive: true, force: true});
+	process.once('exit', removeHome);
+	const exited = server.exited.finally(removeHome);
 	const stop = async () => void (await Promise.all([server.stop(), exited]));
 	try {
 		await waitUntilHealthy(server, origin);

@@ -60,7 +60,8 @@ export function launch(program: string, args: string[], env = process.env): Chil
 		});
 	}
 	// A crashed benchmark must not leave gigabytes of model in memory.
-	const kill = () => child.kill('SIGKILL');
+	// Killed outright, Ollama would leave the process that holds them.
+	const kill = () => child.kill();
 	process.once('exit', kill);
 	const exited = new Promise<Error | undefined>(settle => {
 		child.once('error', settle);
@@ -74,7 +75,7 @@ export function launch(program: string, args: string[], env = process.env): Chil
 		exited,
 		async stop() {
 			child.kill();
-			const impatience = setTimeout(kill, 5000);
+			const impatience = setTimeout(() => child.kill('SIGKILL'), 5000);
 			await exited;
 			clearTimeout(impatience);
 		},

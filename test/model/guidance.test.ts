@@ -93,6 +93,16 @@ test.each([
 	expect(await run(['-p', 'go'])).toMatchObject({code: 0, stdout});
 });
 
+test.each([
+	['Where is the parser?', false],
+	['Can you fix the parser?', true],
+	['Why does it fail? Fix it.', true],
+])('for %j, offering a change of files is %s', async (prompt, offered) => {
+	const {run, choices} = await sized([answer('Here.')]);
+	await run(['-p', prompt]);
+	expect([choices(0).includes('edit_file'), choices(0).includes('search')]).toEqual([offered, true]);
+});
+
 test('a cut-off action is not run', async () => {
 	const cut = {text: '{"action": "create_file", "file": "a", "content": "x', finish: 'length'};
 	const {run, server} = await sized([cut, answer('Sorry.')]);

@@ -15,17 +15,29 @@ const answerOf = (text: string) => actionText({action: answer.name, text});
 
 const isPrompt = (message: Message) => message.role === 'user' && !message.automatic;
 
+/** Made to act, a small model edits the file that it was only asked about. "Can you fix it?" is no such question. */
+const isQuestion = (prompt: string) => /^(?:what|which|who|where|when|why|how)\b[^?\n]*\?$/i.test(prompt.trim());
+const fileChangers = ['create_file', 'write_file', 'edit_file', 'delete_file'];
+
+function adviceAfter(message: Message, task: string): string {
+	if (isQuestion(task)) return '\nIf the text above tells you, answer now.';
+	return message.role === 'tool' && message.changed
+		? '\nIf that is all done, answer. If not, take the next action.'
+		: '';
+}
+
 /** A small model forgets the task once it has read something else. Old reminders stay, so that requests only grow. */
 function withReminders(messages: readonly Message[]): Message[] {
 	let task = '';
 	return messages.map((message, index) => {
-		if (isPrompt(message)) task = oneLine(message.text, 300);
+		if (isPrompt(message)) task = message.text;
 		if (message.role === 'assistant')
 			return message.calls.length > 0 ? message : {...message, text: answerOf(message.text)};
 		if (!task || isPrompt(message) || (messages[index + 1]?.role ?? 'assistant') !== 'assistant') return message;
-		const next =
-			message.role === 'tool' && message.changed ? '\nIf that is all done, answer. If not, take the next action.' : '';
-		return {...message, text: `${message.text.trimEnd()}\n\nThe user asked: ${task}${next}`};
+		return {
+			...message,
+			text: `${message.text.trimEnd()}\n\nThe user asked: ${oneLine(task, 300)}${adviceAfter(message, task)}`,
+		};
 	});
 }
 
@@ -68,14 +80,15 @@ export function guided(model: Model): Model {
 		facts: signal => model.facts(signal),
 		async stream({system, messages, tools: all, ...rest}, onDelta) {
 			const tools = simplified(all);
-			const repeated = repeatedTools(messages);
+			const onlyAsks = isQuestion(messages.findLast(isPrompt)?.text ?? '');
+			const withheld = [...repeatedTools(messages), ...(onlyAsks ? fileChangers : [])];
 			const request = {
 				...rest,
 				// The lesson goes first: it is the same in every project, so the server has it cached.
 				system: `${lessonOf([...tools, answer])}\n\n${system}`,
 				messages: asPlainMessages(withReminders(messages)),
 				tools: [],
-				schema: {anyOf: [...tools.filter(tool => !repeated.includes(tool.name)), answer].map(actionOf)},
+				schema: {anyOf: [...tools.filter(tool => !withheld.includes(tool.name)), answer].map(actionOf)},
 			};
 			let [written, passedOn] = ['', 0];
 			const reply = await model.stream(request, delta => {
