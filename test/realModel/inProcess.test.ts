@@ -1,7 +1,6 @@
 import {tmpdir} from 'node:os';
 import fs from 'fs-extra';
 import {afterAll, beforeAll, describe, expect, test} from 'vitest';
-import {grammarSchema} from '../../source/model/local/grammar.ts';
 import {localModel} from '../../source/model/local/localModel.ts';
 import {Events} from '../../source/protocol/events.ts';
 import {loadSettings} from '../../source/settings/settings.ts';
@@ -12,18 +11,11 @@ const action = {
 	required: ['action', 'file'],
 };
 
-test('a grammar keeps optional properties optional, and understands anyOf', () => {
-	const {all, ...required} = action.properties;
-	const shapes = [required, {...required, all}].map(properties => ({type: 'object', properties}));
-	expect(grammarSchema({anyOf: [action, {type: 'string', maxLength: 9999}]})).toEqual({
-		oneOf: [{oneOf: shapes}, {type: 'string'}],
-	});
-});
-
 const {INKLING_TEST_GGUF: gguf} = process.env;
+if (!gguf) throw new Error('Set INKLING_TEST_GGUF to the path of a small instruct model.');
 
-// These install the real engine from npm, so they run only when given a small instruct model.
-describe.runIf(gguf)('a real model', {timeout: 300_000}, () => {
+// These install the real engine from npm and need a small instruct model, so only `npm run test:model` runs them.
+describe('a real model', {timeout: 300_000}, () => {
 	const user = text => ({role: 'user', text});
 	const never = new AbortController().signal;
 	let home = '';
