@@ -9,7 +9,7 @@ import {savePrivately} from '../../workspace/save.ts';
 // Some clients restart Inkling between prompts, and go on believing in the mode that they set.
 
 const fileOf = ({settings}: Assistant, sessionId: string) =>
-	path.join(conversationsFolder(settings.folders.data, settings.project), `${encodeURIComponent(sessionId)}.mode`);
+	path.join(conversationsFolder(settings.folders.data, settings.project), `${encodeURIComponent(sessionId)}.v1.mode`);
 
 export function saveMode(assistant: Assistant, sessionId: string, mode: Mode): void {
 	savePrivately(fileOf(assistant, sessionId), mode);
