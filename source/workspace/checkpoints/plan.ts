@@ -24,6 +24,14 @@ type PlanOptions = {
 const mergeModes = (current: number, base: number, target: number) =>
 	(current & ~(base ^ target)) | (target & (base ^ target));
 
+/** A path that an interrupted attempt has already put back need not pass through the states in between. */
+function stillToTakeBack(chain: Change[], current: Entry): Change[] {
+	const [first, last] = [chain[0], chain.at(-1)];
+	if (!first || !last) return chain;
+	const isRemade = current.kind === 'folder' && first.before.kind === 'folder' && last.after.kind !== 'folder';
+	return isRemade || isSame(current, first.before) ? [{...first, after: last.after}] : chain;
+}
+
 class Planner {
 	readonly plan: Plan = {changes: [], merged: new Set(), conflicts: new Map(), notCovered: new Map()};
 	readonly #options: PlanOptions;
@@ -43,7 +51,7 @@ class Planner {
 		const last = chain.at(-1)?.after;
 		if (before.kind === 'file' && before.inode && last?.kind === 'file') before = {...before, twin: last.twin};
 		let after = before;
-		for (const change of chain.toReversed()) after = this.#takeBack(change, after);
+		for (const change of stillToTakeBack(chain, before).toReversed()) after = this.#takeBack(change, after);
 		if (isSame(before, after) || this.plan.conflicts.has(file)) return;
 		if (after.kind === 'file') after = {...after, blob: this.#options.blobs.put(this.#bytesOf(file, after.blob))};
 		this.#planned.set(file, {path: file, before, after, generated: chain[0]?.generated});
