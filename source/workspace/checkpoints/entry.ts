@@ -53,10 +53,12 @@ export function isSame(a: Entry, b: Entry): boolean {
 export const isInPlace = (a: Entry, b: Entry): boolean =>
 	a.kind === 'file' && b.kind === 'file' && a.inode !== undefined && a.inode === b.inode;
 
+export const involvesFile = ({before, after}: Pick<Change, 'before' | 'after'>): boolean =>
+	[before, after].some(entry => entry.kind !== 'none' && !isFolder(entry));
+
 /** Whether a change is worth listing: folders go with their files, and what tools generate is noise unless lost. */
 export function isNotable({before, after, generated}: Change): boolean {
-	const isFile = (entry: Entry) => entry.kind !== 'none' && !isFolder(entry);
-	return (isFile(before) || isFile(after)) && (!generated || after.kind === 'none');
+	return involvesFile({before, after}) && (!generated || after.kind === 'none');
 }
 
 const [ownUser, ownGroup] = [process.getuid?.() ?? 0, process.getgid?.() ?? 0];

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import {whyUnwritten} from '../../protocol/errors.ts';
-import {type Change, isFolder} from './entry.ts';
+import {type Change, involvesFile, isFolder} from './entry.ts';
 import {changesIn, type History, isFor, readHistory, type Step} from './history.ts';
 import {isRunning, stepsIn} from './journal.ts';
 import {labelFor, type RawPath} from './paths.ts';
@@ -64,7 +64,7 @@ function reportOn(project: string, request: Request, turns: Step[], changes: Cha
 		restored: labels(change => !isNone(change.after) && !isMerged(change)),
 		removed: labels(change => isNone(change.after)),
 		merged: labels(isMerged),
-		generated: planned.filter(change => change.generated && [change.before, change.after].some(isFile)).length,
+		generated: planned.filter(change => change.generated && involvesFile(change)).length,
 		conflicts: findings(plan?.conflicts),
 		notCovered: findings(plan?.notCovered),
 		unwatched: [...unwatched].filter(file => !plan?.notCovered.has(file)).map(file => label(file, true)),
@@ -73,7 +73,6 @@ function reportOn(project: string, request: Request, turns: Step[], changes: Cha
 	};
 }
 
-const isFile = (entry: Change['after']) => !isNone(entry) && !isFolder(entry);
 const isNone = (entry: Change['after']) => entry.kind === 'none';
 
 /** Undo and redo are one operation: take back some steps, as a new step that is saved before any file is written. */
