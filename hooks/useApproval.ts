@@ -1,6 +1,6 @@
 import {useEffect, useState} from 'react';
 import type {Assistant} from '../source/assistant/assistant.ts';
-import type {Approval, ApprovalRequest} from '../source/protocol/events.ts';
+import type {Approval, ApprovalRequest} from '../source/base/events.ts';
 import {useEvents} from './useEvents.ts';
 
 export type OpenApproval = ApprovalRequest & {answer(approval: Approval): void};
@@ -16,9 +16,9 @@ export function useApproval(assistant: Assistant): OpenApproval | undefined {
 		}
 	});
 	useEffect(() => {
-		approvals.attended = true;
+		approvals.interactive = true;
 		return () => {
-			approvals.attended = false;
+			approvals.interactive = false;
 		};
 	}, [approvals]);
 	return open;

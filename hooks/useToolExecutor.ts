@@ -1,7 +1,7 @@
 import {useEffect, useRef, useState, useSyncExternalStore} from 'react';
 import type {Assistant} from '../source/assistant/assistant.ts';
 import {standaloneRunner} from '../source/assistant/standalone.ts';
-import {describeResults} from '../source/protocol/describe.ts';
+import {describeResults} from '../source/base/describe.ts';
 
 const noEvents = () => () => {};
 

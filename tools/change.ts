@@ -1,5 +1,10 @@
 import {statSync} from 'node:fs';
 import * as z from 'zod/mini';
+import {diffDisplay} from '../source/files/diff.ts';
+import {assertNoPlaceholder, newSyntaxError} from '../source/files/edit/checks.ts';
+import {type Location, labelOf} from '../source/files/location.ts';
+import {saveFile} from '../source/files/save.ts';
+import {encodingOf, linesOf, parseTextFile, readTextFile, type TextFile} from '../source/files/textFile.ts';
 import {
 	createNamedTool,
 	type ToolContext,
@@ -7,15 +12,7 @@ import {
 	type ToolOutput,
 	toolOutput,
 } from '../source/toolkit/tool.ts';
-import {diffDisplay} from '../source/workspace/diff.ts';
-import {assertNoPlaceholder} from '../source/workspace/edit/placeholder.ts';
-import {newSyntaxError} from '../source/workspace/edit/syntax.ts';
-import {encodingOf} from '../source/workspace/encoding.ts';
-import {type Location, labelOf} from '../source/workspace/location.ts';
-import {linesOf} from '../source/workspace/rewrite.ts';
-import {saveFile} from '../source/workspace/save.ts';
-import {parseTextFile, readTextFile, type TextFile} from '../source/workspace/textFile.ts';
-import type {Workspace} from '../source/workspace/workspace.ts';
+import type {Workspace} from '../source/toolkit/workspace.ts';
 
 export const filePath = z.string().check(z.refine(file => file.trim() !== '', 'the path is empty'));
 
@@ -76,7 +73,7 @@ export function createChangeTool<Args extends {file: string}>({
 				});
 			}
 			saveFile(location.real, bytes);
-			const saw = workspace.sightings.wrote(location.real, whole);
+			const saw = workspace.readState.wrote(location.real, whole);
 			const syntaxError = await newSyntaxError(location.label, oldText, newText);
 			const warning = syntaxError ? ` It now has a syntax error, at ${syntaxError}. Fix that next.` : '';
 			return toolOutput({

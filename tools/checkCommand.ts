@@ -11,7 +11,7 @@ export const checkCommand = createNamedTool({
 	title: ({id, stop}) => `${stop ? 'Stop' : 'Check'} background command ${id}`,
 	async execute({id, stop}, context) {
 		const {workspace, signal} = context;
-		const commands = (await import('./background.ts')).backgroundCommands(workspace);
+		const commands = (await import('../source/exec/background.ts')).backgroundCommands(workspace);
 		const command = commands[id - 1];
 		if (!command) {
 			const running = commands.flatMap(each => (each.end ? [] : each.id)).join(', ');

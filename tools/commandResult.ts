@@ -1,4 +1,4 @@
-import type {ProgramResult} from '../source/toolkit/program.ts';
+import type {ProgramResult} from '../source/exec/program.ts';
 import {type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 
 const sandboxSigns =

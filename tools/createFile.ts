@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import {plainText} from '../source/workspace/textFile.ts';
+import {plainText} from '../source/files/textFile.ts';
 import {createChangeTool, filePath} from './change.ts';
 
 export const createFile = createChangeTool({

@@ -1,13 +1,11 @@
 import {lstatSync, readFileSync, unlinkSync} from 'node:fs';
 import * as z from 'zod/mini';
-import {unlessMissing, whyUnwritten} from '../source/protocol/errors.ts';
-import type {Display} from '../source/protocol/messages.ts';
+import {unlessMissing, whyUnwritten} from '../source/base/errors.ts';
+import type {Display} from '../source/base/messages.ts';
+import {diffDisplay} from '../source/files/diff.ts';
+import {type Location, labelOf} from '../source/files/location.ts';
+import {encodingOf, linesOf, parseTextFile} from '../source/files/textFile.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
-import {diffDisplay} from '../source/workspace/diff.ts';
-import {encodingOf} from '../source/workspace/encoding.ts';
-import {type Location, labelOf} from '../source/workspace/location.ts';
-import {linesOf} from '../source/workspace/rewrite.ts';
-import {parseTextFile} from '../source/workspace/textFile.ts';
 import {filePath} from './change.ts';
 
 const shownSizeLimit = 2 ** 20;

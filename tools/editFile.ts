@@ -1,7 +1,6 @@
 import * as z from 'zod/mini';
-import {nearestLines} from '../source/workspace/edit/nearest.ts';
-import {replaceText} from '../source/workspace/edit/replaceText.ts';
-import {withUnits} from '../source/workspace/textFile.ts';
+import {nearestLines, replaceText} from '../source/files/edit/replaceText.ts';
+import {withUnits} from '../source/files/textFile.ts';
 import {createChangeTool, filePath} from './change.ts';
 
 export const editFile = createChangeTool({
@@ -12,7 +11,7 @@ export const editFile = createChangeTool({
 	whole: false,
 	plan({old_text: oldText, new_text: newText, all = false}, {location, before, workspace, isOffLimits}) {
 		if (!before) throw new Error(`${location.label} does not exist. Make it with create_file.`);
-		workspace.sightings.assertCurrent(location);
+		workspace.readState.assertCurrent(location);
 		// Masked before the lines are shortened, which could cut a secret in two.
 		const advise = (lines: string[], quoted: string[]) =>
 			isOffLimits ? 'Read the file first.' : nearestLines(workspace.secrets.mask(lines.join('\n')).split('\n'), quoted);

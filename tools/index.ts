@@ -1,10 +1,23 @@
-export {checkCommand} from './checkCommand.ts';
-export {CommandTools} from './commandTools.ts';
-export {createFile} from './createFile.ts';
-export {deleteFile} from './deleteFile.ts';
-export {editFile} from './editFile.ts';
-export {FileTools} from './fileTools.ts';
-export {readFile} from './readFile.ts';
-export {runCommand} from './runCommand.ts';
-export {search} from './search.ts';
-export {writeFile} from './writeFile.ts';
+import {ToolPackage} from '../source/toolkit/styles.ts';
+import {checkCommand} from './checkCommand.ts';
+import {createFile} from './createFile.ts';
+import {deleteFile} from './deleteFile.ts';
+import {editFile} from './editFile.ts';
+import {readFile} from './readFile.ts';
+import {runCommand} from './runCommand.ts';
+import {search} from './search.ts';
+import {writeFile} from './writeFile.ts';
+
+export {checkCommand, createFile, deleteFile, editFile, readFile, runCommand, search, writeFile};
+
+export class FileTools extends ToolPackage {
+	constructor() {
+		super([readFile, search, createFile, editFile, writeFile, deleteFile]);
+	}
+}
+
+export class CommandTools extends ToolPackage {
+	constructor() {
+		super([runCommand, checkCommand]);
+	}
+}

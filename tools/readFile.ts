@@ -1,11 +1,11 @@
 import {readdirSync, statSync} from 'node:fs';
 import * as z from 'zod/mini';
-import {unlessMissing} from '../source/protocol/errors.ts';
-import {count} from '../source/protocol/text.ts';
+import {unlessMissing} from '../source/base/errors.ts';
+import {count} from '../source/base/text.ts';
+import {type Page, readPage} from '../source/files/pages.ts';
+import {fingerprintOf} from '../source/files/readState.ts';
+import {assertRegular} from '../source/files/textFile.ts';
 import {createNamedTool, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
-import {type Page, readPage} from '../source/workspace/pages.ts';
-import {fingerprintOf} from '../source/workspace/sightings.ts';
-import {assertRegular} from '../source/workspace/textFile.ts';
 import {filePath} from './change.ts';
 
 const roomForFooter = 150;
@@ -59,7 +59,7 @@ export const readFile = createNamedTool({
 				kind: 'summary',
 				text: isWhole ? count(page.last, 'line') : `lines ${first}-${Math.max(first, page.last)}`,
 			},
-			saw: workspace.sightings.read(location.real, fingerprint, page),
+			saw: workspace.readState.read(location.real, fingerprint, page),
 		});
 	},
 });

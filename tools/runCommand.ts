@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
-import {oneLine} from '../source/protocol/text.ts';
+import {oneLine} from '../source/base/text.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
 import {endNotes, isolationNote, withNotes} from './commandResult.ts';
 
 const defaultSeconds = 120;
-const longestSeconds = 3600;
+const maxSeconds = 3600;
 const startUpMs = 1000;
 
 export const runCommand = createNamedTool({
@@ -29,7 +29,7 @@ export const runCommand = createNamedTool({
 		if (!command.trim()) throw new Error('The command is empty.');
 		context.workspace.secrets.assertNoMask(command);
 		if (background) {
-			const {BackgroundCommand} = await import('./background.ts');
+			const {BackgroundCommand} = await import('../source/exec/background.ts');
 			const started = new BackgroundCommand(command, context, timeout > 0 ? timeout : undefined);
 			await started.waitForNews(startUpMs, context.signal);
 			if (context.signal.aborted) await started.stop();
@@ -38,8 +38,8 @@ export const runCommand = createNamedTool({
 			const text = context.sandbox && !started.end ? `${report.text}\n[${isolationNote}]` : report.text;
 			return toolOutput({...report, text, waiting: undefined, ran});
 		}
-		const {runShell} = await import('../source/toolkit/shell.ts');
-		const result = await runShell(command, context, timeout > 0 ? Math.min(timeout, longestSeconds) : defaultSeconds);
+		const {runShell} = await import('../source/exec/program.ts');
+		const result = await runShell(command, context, timeout > 0 ? Math.min(timeout, maxSeconds) : defaultSeconds);
 		const {output, exitCode} = result;
 		return withNotes(output, endNotes(command, result, context.sandbox !== undefined), {
 			failed: exitCode !== 0,

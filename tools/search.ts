@@ -2,13 +2,13 @@ import {existsSync} from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
 import * as z from 'zod/mini';
-import {withSlashes} from '../source/protocol/paths.ts';
-import {count, oneLine} from '../source/protocol/text.ts';
+import {withSlashes} from '../source/base/paths.ts';
+import {count, oneLine} from '../source/base/text.ts';
+import {ripgrep} from '../source/exec/ripgrep.ts';
+import {labelOf} from '../source/files/location.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
-import {labelOf} from '../source/workspace/location.ts';
-import {ripgrep} from '../source/workspace/ripgrep.ts';
 
-const mostResults = 200;
+const maxResults = 200;
 const matchFlags = [
 	'--line-number',
 	'--with-filename',
@@ -58,7 +58,7 @@ export const search = createNamedTool({
 				const line = record.slice(cut + 1).replace(/\r$/, '');
 				const rest = pattern ? `:${line.replace(beforeCut, start => workspace.secrets.maskCut(start))}` : '';
 				room -= name.length + rest.length + 1;
-				return room >= 0 && found.length < mostResults && found.push({name, rest}) > 0;
+				return room >= 0 && found.length < maxResults && found.push({name, rest}) > 0;
 			},
 		});
 		const lines = found

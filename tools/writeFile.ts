@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
-import {encodeNew, rewriteSpan} from '../source/workspace/rewrite.ts';
-import {withUnits} from '../source/workspace/textFile.ts';
+import {encodeNew, rewriteSpan, withUnits} from '../source/files/textFile.ts';
 import {createChangeTool, filePath} from './change.ts';
 
 export const writeFile = createChangeTool({
@@ -11,8 +10,8 @@ export const writeFile = createChangeTool({
 	whole: true,
 	plan({content}, {location, before, workspace}) {
 		if (!before) return Buffer.from(content);
-		workspace.sightings.assertCurrent(location);
-		workspace.sightings.assertWhole(location);
+		workspace.readState.assertCurrent(location);
+		workspace.readState.assertWhole(location);
 		const text = before.encoding.bom.length > 0 ? content.replace(/^\ufeff/, '') : content;
 		// The model is never shown a CRLF, so one that it writes is meant.
 		const units = text.includes('\r\n') ? encodeNew(before, text) : rewriteSpan(before, 0, before.units.length, text);

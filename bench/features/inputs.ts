@@ -1,7 +1,7 @@
 import {mkdirSync, writeFileSync} from 'node:fs';
 import path from 'node:path';
-import type {ChatEvent} from '../../source/protocol/events.ts';
-import {conversationsFolder, formatVersion} from '../../source/store/format.ts';
+import type {ChatEvent} from '../../source/base/events.ts';
+import {conversationsFolder, formatVersion} from '../../source/conversations/format.ts';
 import type {Folder} from '../../test/harness/folder.ts';
 
 const words =

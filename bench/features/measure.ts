@@ -1,5 +1,5 @@
 import {readdirSync, readFileSync} from 'node:fs';
-import {unlessMissing} from '../../source/protocol/errors.ts';
+import {unlessMissing} from '../../source/base/errors.ts';
 
 /** Milliseconds, unless the row names another unit. */
 export type Sample = {value: number; cpu?: number};

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import fs from 'fs-extra';
-import {assetPath, assets} from '../../source/protocol/assets.ts';
+import {assetPath, assets} from '../../source/base/assets.ts';
 
 export async function copyAssets(dist: string): Promise<void> {
 	for (const name of Object.keys(assets) as Array<keyof typeof assets>)

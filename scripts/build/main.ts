@@ -3,7 +3,7 @@ import path from 'node:path';
 import {build} from 'esbuild';
 import fs from 'fs-extra';
 import packageJson from '../../package.json' with {type: 'json'};
-import {assetPath, assets} from '../../source/protocol/assets.ts';
+import {assetPath, assets} from '../../source/base/assets.ts';
 import {copyAssets} from './assets.ts';
 import {buildCli} from './cli.ts';
 import {undoLinkToClone} from './globalInstall.ts';

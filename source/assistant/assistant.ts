@@ -1,26 +1,23 @@
 import {CommandTools, FileTools} from '../../tools/index.ts';
-import type {Briefing} from '../chat/asker.ts';
-import {Chat} from '../chat/chat.ts';
-import {systemPrompt} from '../chat/systemPrompt.ts';
+import {addSubagents} from '../../tools/subagent.ts';
+import {Events} from '../base/events.ts';
 import type {Host, Participant} from '../extensions/extension.ts';
+import {extend} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {Permissions} from '../permissions/permissions.ts';
 import {parseRule} from '../permissions/rules.ts';
-import {Events} from '../protocol/events.ts';
 import {loadSettings, type Overrides, type Settings} from '../settings/settings.ts';
-import {findTool} from '../toolkit/aliases.ts';
+import {findTool} from '../toolkit/arguments.ts';
 import {Executor} from '../toolkit/executor.ts';
-import {openWorkspace} from '../toolkit/openWorkspace.ts';
-import {isPackage, nameOf, type ToolPackage} from '../toolkit/package.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
-import type {AnyTool} from '../toolkit/styles.ts';
+import {type AnyTool, isPackage, nameOf, type ToolPackage} from '../toolkit/styles.ts';
 import {resultLimit} from '../toolkit/tool.ts';
-import type {Workspace} from '../workspace/workspace.ts';
-import {extend} from './extend.ts';
+import {openWorkspace, type Workspace} from '../toolkit/workspace.ts';
+import {type Briefing, Chat} from './chat.ts';
+import {TurnSupervisor} from './checks.ts';
 import {History} from './history.ts';
 import {builtInPrompts} from './prompts.ts';
-import {addSubagents} from './subagent.ts';
-import {TurnSupervisor} from './supervisor.ts';
+import {systemPrompt} from './systemPrompt.ts';
 
 /** A Chat and an executor, assembled from settings. */
 export class Assistant {

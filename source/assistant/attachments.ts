@@ -1,9 +1,9 @@
 import {existsSync, readFileSync, statSync} from 'node:fs';
 import path from 'node:path';
-import {type Image, newId, type Prompt} from '../protocol/messages.ts';
-import {megabytes, tagged} from '../protocol/text.ts';
-import {resolvePath} from '../workspace/location.ts';
-import {assertRegular} from '../workspace/textFile.ts';
+import {type Image, newId, type Prompt} from '../base/messages.ts';
+import {megabytes, tagged} from '../base/text.ts';
+import {resolvePath} from '../files/location.ts';
+import {assertRegular} from '../files/textFile.ts';
 import type {Assistant} from './assistant.ts';
 
 export const imageTypes: Record<string, string> = {

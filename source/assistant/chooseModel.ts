@@ -1,8 +1,8 @@
+import {realLocation} from '../files/location.ts';
+import {savePrivately} from '../files/save.ts';
 import {connect} from '../model/connect.ts';
-import {withSettings} from '../settings/saveSettings.ts';
+import {withSettings} from '../settings/configFile.ts';
 import {userSettingsPath} from '../settings/settings.ts';
-import {realLocation} from '../workspace/location.ts';
-import {savePrivately} from '../workspace/save.ts';
 import type {Assistant} from './assistant.ts';
 
 /** `baseUrl` is absent for a named provider. `key` is for that provider, or else for that address. */

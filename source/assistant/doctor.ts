@@ -1,19 +1,19 @@
-import {askModel} from '../model/ask.ts';
+import {messageOf} from '../base/errors.ts';
+import type {ToolSpec} from '../base/messages.ts';
+import {oneLine} from '../base/text.ts';
 import {localSpec} from '../model/connect.ts';
 import {locate} from '../model/discovery/choose.ts';
 import {type Endpoint, KeyError} from '../model/endpoint.ts';
 import {ModelError} from '../model/failures.ts';
 import type {ModelFacts} from '../model/model.ts';
-import {messageOf} from '../protocol/errors.ts';
-import type {ToolSpec} from '../protocol/messages.ts';
-import {oneLine} from '../protocol/text.ts';
+import {askModel} from '../model/request.ts';
 import type {Assistant} from './assistant.ts';
 
 /** A check that passed may still have a `remedy`, as advice. */
 export type Finding = {name: string; ok: boolean; detail: string; remedy?: string};
 
 const stages = ['Key', 'Server', 'Model', 'Window', 'Tool calling'] as const;
-const smallestWindow = 4096;
+const minWindow = 4096;
 const comfortableWindow = 32_000;
 
 /** It is only offered: the call is never run. */
@@ -59,7 +59,7 @@ function windowFinding({window}: ModelFacts, given: number | undefined): Finding
 	}
 	return {
 		name,
-		ok: size >= smallestWindow,
+		ok: size >= minWindow,
 		detail: `${size} tokens`,
 		remedy: size < comfortableWindow ? `for long tasks, ${enlarge}` : undefined,
 	};

@@ -1,14 +1,13 @@
-import type {Chat} from '../chat/chat.ts';
-import type {ChatEvent} from '../protocol/events.ts';
-import {addUsage, noUsage} from '../protocol/messages.ts';
-import {count} from '../protocol/text.ts';
-import {Conversation} from '../store/conversation.ts';
-import {conversationsFolder} from '../store/format.ts';
-import {findConversation, type SavedConversation, savedConversations} from '../store/list.ts';
-import {PromptHistory} from '../store/promptHistory.ts';
-import {transcriptOf} from '../store/transcript.ts';
-import {overviewOf} from '../workspace/overview.ts';
-import type {Workspace} from '../workspace/workspace.ts';
+import type {ChatEvent} from '../base/events.ts';
+import {addUsage, noUsage} from '../base/messages.ts';
+import {count} from '../base/text.ts';
+import {Conversation, transcriptOf} from '../conversations/conversation.ts';
+import {conversationsFolder} from '../conversations/format.ts';
+import {findConversation, type SavedConversation, savedConversations} from '../conversations/list.ts';
+import {PromptHistory} from '../conversations/promptHistory.ts';
+import {overviewOf} from '../files/overview.ts';
+import type {Workspace} from '../toolkit/workspace.ts';
+import type {Chat} from './chat.ts';
 
 /** Saves a chat as it goes, and puts it back to an earlier or a saved state. */
 export class History {
@@ -82,7 +81,7 @@ export class History {
 	#switchTo(conversation: Conversation | undefined, events: ChatEvent[]): void {
 		this.#chat.restore(transcriptOf(events));
 		// From all results, so that a compaction does not make a stale file look unread.
-		this.#workspace.sightings.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
+		this.#workspace.readState.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
 		if (conversation !== this.#conversation)
 			this.usage = events.reduce((sum, event) => (event.type === 'usage' ? addUsage(sum, event.usage) : sum), noUsage);
 		this.#conversation?.close();

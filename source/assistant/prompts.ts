@@ -1,5 +1,5 @@
+import type {Prompt} from '../base/messages.ts';
 import type {PromptCommand} from '../extensions/extension.ts';
-import type {Prompt} from '../protocol/messages.ts';
 
 const init: PromptCommand = {
 	name: 'init',

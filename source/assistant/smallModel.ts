@@ -1,13 +1,13 @@
 import {statSync} from 'node:fs';
+import {fullText, newId, type Prompt} from '../base/messages.ts';
+import {isWithin} from '../base/paths.ts';
 import type {Host} from '../extensions/extension.ts';
-import {showFile} from '../model/text/lesson.ts';
-import {isOffLimits} from '../permissions/visibility.ts';
-import {fullText, newId, type Prompt} from '../protocol/messages.ts';
-import {isWithin} from '../protocol/paths.ts';
+import {showFile} from '../model/textCalls/guidance.ts';
+import {isOffLimits} from '../permissions/judgeFile.ts';
 
-const mostFiles = 3;
+const maxFiles = 3;
 /** For the prompt and its files together. */
-const mostBytes = 4000;
+const maxBytes = 4000;
 
 /** The project's files that a text names, as far as they fit in `room` bytes and can be read without asking. */
 function namedFiles(text: string, room: number, {workspace, permissions: {rules, places}}: Host): string[] {
@@ -21,7 +21,7 @@ function namedFiles(text: string, room: number, {workspace, permissions: {rules,
 			const stats = statSync(real);
 			if (!stats.isFile() || stats.size > room || files.includes(label)) continue;
 			room -= stats.size;
-			if (files.push(label) === mostFiles) break;
+			if (files.push(label) === maxFiles) break;
 		} catch {
 			// The word is not a file's name.
 		}
@@ -31,7 +31,7 @@ function namedFiles(text: string, room: number, {workspace, permissions: {rules,
 
 /** A small model guesses at a file instead of reading it, so it is shown the ones that the user names. */
 export async function attachNamedFiles(host: Host, prompt: Prompt, window: number | undefined, signal: AbortSignal) {
-	const room = Math.min(mostBytes, window ? window / 2 : mostBytes) - fullText(prompt).length;
+	const room = Math.min(maxBytes, window ? window / 2 : maxBytes) - fullText(prompt).length;
 	const files = room > 0 ? namedFiles(prompt.text, room, host) : [];
 	if (files.length > 0) host.events.inform(`Inkling reads ${files.join(', ')} for this small model.`);
 	const shown: string[] = [];

@@ -1,20 +1,20 @@
 import {createFile, deleteFile, readFile, writeFile} from '../../tools/index.ts';
-import {Chat} from '../chat/chat.ts';
-import {systemPrompt} from '../chat/systemPrompt.ts';
+import {describeResults} from '../base/describe.ts';
+import {messageOf} from '../base/errors.ts';
 import {connect} from '../model/connect.ts';
-import {teachActions} from '../model/text/protocol.ts';
-import {readAnswer} from '../model/text/reader.ts';
-import {describeResults} from '../protocol/describe.ts';
-import {messageOf} from '../protocol/errors.ts';
+import {readAnswer} from '../model/textCalls/reader.ts';
+import {toolPrompt} from '../model/textCalls/toolPrompt.ts';
 import {loadSettings} from '../settings/settings.ts';
 import {type Assistant, createAssistant} from './assistant.ts';
+import {Chat} from './chat.ts';
+import {systemPrompt} from './systemPrompt.ts';
 
 const actions = [createFile, readFile, writeFile, deleteFile];
 
 /** A chat for the hooks when they are given no assistant. Its answers keep their actions, as written. */
 export function standaloneChat(): Chat {
 	const settings = loadSettings();
-	const system = `${systemPrompt({project: settings.project, mode: 'auto'})}\n\n${teachActions(actions)}`;
+	const system = `${systemPrompt({project: settings.project, mode: 'auto'})}\n\n${toolPrompt(actions)}`;
 	return new Chat({model: connect(settings), briefing: () => ({system, tools: []})});
 }
 

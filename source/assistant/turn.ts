@@ -1,8 +1,9 @@
-import type {Chat} from '../chat/chat.ts';
-import {UsageError} from '../protocol/errors.ts';
-import type {ChatEvent, Outcome, Receipt} from '../protocol/events.ts';
-import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../protocol/messages.ts';
+import {UsageError} from '../base/errors.ts';
+import type {ChatEvent, Outcome, Receipt} from '../base/events.ts';
+import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../base/messages.ts';
+import {argumentsOf} from '../model/wire/history.ts';
 import type {Executor} from '../toolkit/executor.ts';
+import type {Chat} from './chat.ts';
 
 export type TurnReport = {
 	outcome: Outcome | 'misconfigured';
@@ -54,4 +55,32 @@ export async function runTurn(
 		unsubscribe();
 	}
 	return report;
+}
+
+export const refusalsIn = (report: TurnReport) => report.calls.filter(({result}) => result?.status === 'refused');
+
+/** A turn as scripts see it, from a pipe or over HTTP. */
+export function summaryOf(report: TurnReport, sessionId: string, durationMs: number) {
+	const {outcome, usage} = report;
+	return {
+		subtype: outcome === 'done' ? 'success' : outcome === 'limit' ? 'error_max_turns' : 'error_during_execution',
+		is_error: outcome !== 'done',
+		result: outcome === 'done' ? report.answer : (report.error ?? 'Interrupted.'),
+		session_id: sessionId,
+		num_turns: report.steps,
+		duration_ms: Math.round(durationMs),
+		usage: {input_tokens: usage.input, output_tokens: usage.output, cached_input_tokens: usage.cached},
+		total_cost_usd: usage.cost ?? null,
+		permission_denials: refusalsIn(report).map(({call}) => ({
+			tool_name: call.name,
+			tool_use_id: call.id,
+			tool_input: argumentsOf(call),
+		})),
+		files_changed: report.receipt?.files ?? [],
+		checks: (report.receipt?.checks ?? []).map(({command, exitCode}) => ({
+			command,
+			exit_code: exitCode,
+			passed: exitCode === 0,
+		})),
+	};
 }

@@ -1,12 +1,53 @@
 import meow from 'meow';
-import {UsageError} from '../protocol/errors.ts';
-import {ValidationError, validate} from '../protocol/validate.ts';
+import {UsageError} from '../base/errors.ts';
+import {ValidationError, validate} from '../base/validate.ts';
 import {type SettingsFile, settingsFile} from '../settings/schema.ts';
+
+export const help = `Inkling: a coding assistant for the terminal.
+
+Usage
+  inkling [prompt]       Chat in the terminal
+  inkling -p [prompt]    Answer and exit; also when stdin or stdout is not a terminal
+  inkling undo | redo    Take back, or restore, the last turn's file changes
+  inkling doctor         Check the set-up, and say how to mend it
+  inkling acp            Work for an editor, over the Agent Client Protocol
+  inkling serve          Take prompts over HTTP, from this machine only
+
+Options
+  -m, --model [PROVIDER/]ID  The model (or OPENAI_MODEL); -m local downloads one
+                             and runs it here, with no server or key
+      --base-url URL         An OpenAI-compatible server (or OPENAI_BASE_URL)
+      --mode MODE            plan, ask, edit (default), auto or full
+      --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
+      --deny RULE            Never allow; repeatable
+      --check COMMAND        A turn that changes files is not done until this passes
+  -c, --continue             Go on with this project's latest conversation
+  -r, --resume [ID]          Go on with a chosen one
+      --trust                Use this project's own settings and tools without asking
+      --tool-calls FORMAT    auto (default), native or text
+      --context-window N     The model's window, in tokens
+      --max-steps N          Model requests a turn (default 100)
+      --output-format FORMAT text (default), json or stream-json
+      --force                For undo and redo: overwrite later edits
+      --port N               For serve: 16395 by default, or 0 for any free port
+  -h, --help
+  -v, --version
+
+Examples
+  inkling -m local
+  inkling --base-url http://localhost:8080/v1 -m my-model
+  inkling -p "add an MIT licence file"
+  git diff | inkling -p "review this"
+
+Exit codes
+  0 done, 1 failed, 2 bad usage or settings, 3 an action lacked permission,
+  4 step or repeat limit, 130 interrupted
+`;
 
 const outputFormats = ['text', 'json', 'stream-json'] as const;
 export type OutputFormat = (typeof outputFormats)[number];
 
-const highestPort = 65_535;
+const maxPort = 65_535;
 
 // Repeatable, so that the last of two wins, as an alias and its user would expect.
 const value = {type: 'string', isMultiple: true} as const;
@@ -76,8 +117,8 @@ export function readFlags(argv: string[]) {
 	const outputFormat = outputFormats.find(format => format === (flags.outputFormat?.at(-1) ?? 'text'));
 	if (!outputFormat) throw new UsageError(`--output-format must be one of ${outputFormats.join(', ')}.`);
 	const port = flags.port?.at(-1);
-	if (port !== undefined && !(/^\d+$/.test(port) && Number(port) <= highestPort))
-		throw new UsageError(`--port must be a whole number from 0 to ${highestPort}.`);
+	if (port !== undefined && !(/^\d+$/.test(port) && Number(port) <= maxPort))
+		throw new UsageError(`--port must be a whole number from 0 to ${maxPort}.`);
 	if (port !== undefined && input.join(' ') !== 'serve') throw new UsageError('--port goes only with inkling serve.');
 	return {
 		words: input.map(word => word.replace(/^\0/, '')),

@@ -1,12 +1,10 @@
 import {constants} from 'node:os';
 import packageJson from '../../package.json' with {type: 'json'};
 import {type Assistant, createAssistant} from '../assistant/assistant.ts';
-import {codeOf, messageOf, UsageError} from '../protocol/errors.ts';
-import {type Flags, readFlags} from './flags.ts';
-import {readPrompt, runHeadless} from './headless.ts';
-import {help} from './help.ts';
+import {codeOf, messageOf, UsageError} from '../base/errors.ts';
+import {type Flags, help, readFlags} from './flags.ts';
+import {readPrompt, runHeadless} from './pipe.ts';
 import {claimStdout, flushStreams, isTerminal, print, printError} from './streams.ts';
-import {subcommands} from './subcommands.ts';
 
 function listOf({history}: Assistant): string {
 	return [...history.list()]
@@ -31,7 +29,8 @@ async function run(): Promise<number> {
 
 async function dispatch(assistant: Assistant, flags: Flags): Promise<number> {
 	const argument = flags.words.join(' ');
-	const subcommand = flags.print ? undefined : subcommands.get(argument);
+	const subcommand =
+		!flags.print && flags.words.length === 1 && (await import('./subcommands.ts')).subcommands.get(argument);
 	if (subcommand) return subcommand(assistant, flags);
 	if (flags.print || !isTerminal(0) || !isTerminal(1)) {
 		if (flags.choosesConversation)

@@ -1,6 +1,6 @@
 import {fstatSync} from 'node:fs';
-import {UsageError} from '../protocol/errors.ts';
-import {megabytes, printable} from '../protocol/text.ts';
+import {UsageError} from '../base/errors.ts';
+import {megabytes, printable} from '../base/text.ts';
 
 const inputLimit = 32 * 2 ** 20;
 const silenceMs = 3000;

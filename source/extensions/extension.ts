@@ -1,13 +1,18 @@
+import {existsSync} from 'node:fs';
+import path from 'node:path';
+import {messageOf} from '../base/errors.ts';
+import type {Events} from '../base/events.ts';
+import type {Prompt} from '../base/messages.ts';
+import {isWithin, withSlashes} from '../base/paths.ts';
+import {projectFolders} from '../files/location.ts';
 import type {Permissions} from '../permissions/permissions.ts';
-import type {Claim} from '../permissions/trust.ts';
-import type {Events} from '../protocol/events.ts';
-import type {Prompt} from '../protocol/messages.ts';
+import type {TrustRequest} from '../permissions/trust.ts';
 import type {Settings} from '../settings/settings.ts';
 import type {Executor} from '../toolkit/executor.ts';
-import type {CallInterceptor} from '../toolkit/interceptor.ts';
+import type {CallInterceptor} from '../toolkit/plugin.ts';
 import type {ToolRegistry} from '../toolkit/registry.ts';
 import type {ToolDefinition} from '../toolkit/tool.ts';
-import type {Workspace} from '../workspace/workspace.ts';
+import type {Workspace} from '../toolkit/workspace.ts';
 
 /** What an extension may add to. */
 export type Host = {
@@ -29,7 +34,7 @@ export type Host = {
 /** Something found in the user's or the project's files. Finding it runs nothing; `activate` may. */
 export type Extension = {
 	/** Present when it has to wait for the user's trust. */
-	claim?: Claim;
+	claim?: TrustRequest;
 	activate(): void | Promise<void>;
 };
 
@@ -55,3 +60,42 @@ export type Participant = CallInterceptor & {
 	/** The assistant is closing. It must be quick. */
 	close?(): Promise<void>;
 };
+
+/** A file or folder of set-up. A project's has a `boundary`, which nothing that it pulls in may leave. */
+export type Origin = {path: string; boundary?: string};
+
+/** The folders called `name` in Inkling's own places and in those of `others`, such as `.claude`. The last wins. */
+export function foldersCalled(name: string, others: string[], {permissions: {places}, settings}: Host): Origin[] {
+	const own = [...others.map(other => path.join(places.home, other, name)), path.join(settings.folders.config, name)];
+	const folders = projectFolders(places);
+	const inProject = folders.flatMap(folder => [...others, '.inkling'].map(other => path.join(folder, other, name)));
+	return [
+		...own.map(folder => ({path: folder})),
+		...inProject.filter(folder => !own.includes(folder)).map(folder => ({path: folder, boundary: folders[0]})),
+	].filter(origin => existsSync(origin.path));
+}
+
+export function labelFor({path: file, boundary}: Origin, {permissions: {places}}: Host): string {
+	if (boundary) return withSlashes(path.relative(places.project, file));
+	return isWithin(places.home, file) ? `~/${withSlashes(path.relative(places.home, file))}` : file;
+}
+
+export function warnOf(origin: Origin, error: unknown, host: Host): undefined {
+	host.events.warn(`Skipped ${labelFor(origin, host)}: ${messageOf(error).replace(/\.$/, '')}.`);
+}
+
+const maxCharacters = 100_000;
+
+/**
+ * Keeps a paragraph of the system prompt up to date. `write` runs before each request, and is told how many characters
+ * make about a quarter of the window.
+ */
+export function addParagraph({instructions, participants}: Host, write: (room: number) => string): void {
+	const index = instructions.push(write(maxCharacters)) - 1;
+	participants.push({
+		offer(tools, window = maxCharacters) {
+			instructions[index] = write(Math.min(window, maxCharacters));
+			return tools;
+		},
+	});
+}

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import {messageOf} from '../base/errors.ts';
+import {isRecord} from '../base/json.ts';
 import {parseRule} from '../permissions/rules.ts';
-import {messageOf} from '../protocol/errors.ts';
-import {isRecord} from '../protocol/json.ts';
 import {readConfig, salvageConfig} from '../settings/configFile.ts';
 import {type SettingsFile, settingsFile} from '../settings/schema.ts';
 import type {Extension, Finder, Host} from './extension.ts';

@@ -1,4 +1,4 @@
-import {keyVariables} from '../settings/providers.ts';
+import {keyVariables} from '../model/providers.ts';
 import type {Settings} from '../settings/settings.ts';
 
 const secretName = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;

@@ -1,13 +1,11 @@
 import {existsSync} from 'node:fs';
 import path from 'node:path';
 import type * as z from 'zod/mini';
-import {isWithin} from '../protocol/paths.ts';
+import {isWithin} from '../base/paths.ts';
+import {projectFolders, realLocation} from '../files/location.ts';
 import {readConfig} from '../settings/configFile.ts';
 import {userSettingsPath} from '../settings/settings.ts';
-import {realLocation} from '../workspace/location.ts';
-import {projectFolders} from '../workspace/repository.ts';
-import type {Host} from './extension.ts';
-import type {Origin} from './origins.ts';
+import type {Host, Origin} from './extension.ts';
 
 export type SettingsOrigin = Origin & {isInklings: boolean};
 

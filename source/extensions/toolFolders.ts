@@ -1,14 +1,49 @@
-import {existsSync} from 'node:fs';
+import {readFileSync} from 'node:fs';
 import path from 'node:path';
-import type {Finder} from './extension.ts';
+import {messageOf} from '../base/errors.ts';
+import {count} from '../base/text.ts';
+import type {Extension, Host} from './extension.ts';
+import {type FoundFile, filesAt, type Place} from './toolFiles.ts';
+import {scriptsIn, trustRequestFor} from './trustedScripts.ts';
 
-export const findToolFolders: Finder = async host => {
-	const {folders, project} = host.settings;
-	const places = [
-		{root: folders.config, isProject: false},
-		{root: path.join(project, '.inkling'), isProject: true},
-	].filter(({root}) => ['tools', 'resources'].some(name => existsSync(path.join(root, name))));
-	if (places.length === 0) return [];
-	const {extensionAt} = await import('./declared/folder.ts');
-	return Promise.all(places.map(place => extensionAt(place, host)));
-};
+const isScript = ({file}: FoundFile) => /\.m?js$/i.test(file);
+const importsOurLibraries = ({file}: FoundFile) => /['"](inkling|zod)['"/]/.test(readFileSync(file, 'utf8'));
+
+/** Reads a place's `tools` and `resources` folders. Nothing in them runs before `activate`. */
+export async function extensionAt(place: Place, {settings, events, registry}: Host): Promise<Extension> {
+	const report = (error: unknown) => events.warn(`Skipped ${messageOf(error)}`);
+	const files = filesAt(place, settings.project, report);
+	const directlyIn = (name: string) =>
+		files.filter(
+			({file}) => path.dirname(file) === path.join(place.root, name) && !path.basename(file).startsWith('.'),
+		);
+	const modules = directlyIn('tools').filter(isScript);
+	const yaml = [...directlyIn('tools'), ...directlyIn('resources')].filter(({file}) => /\.ya?ml$/i.test(file));
+	const declared =
+		yaml.length > 0
+			? await (await import('./declaredTools/declarations.ts')).readDeclarations(yaml, {...place, settings}, report)
+			: [];
+	const summary = [...modules.map(({label}) => `module ${label}`), ...declared.flatMap(each => each.summary)];
+	const others = files.length - modules.length - yaml.length;
+	const needsTrust = place.isProject && summary.length > 0;
+	if (others > 0) summary.push(`and ${count(others, 'other file')} that these may use`);
+	const commands = declared.flatMap(each => each.command ?? []);
+	return {
+		claim: needsTrust
+			? trustRequestFor(summary, [...files.map(({file}) => file), ...scriptsIn(commands, settings.project)])
+			: undefined,
+		async activate() {
+			for (const {tool, field} of declared) {
+				try {
+					registry.add(tool);
+				} catch (error) {
+					report(field.problem(messageOf(error)));
+				}
+			}
+			if (modules.length === 0) return;
+			const {lendLibraries, loadModule} = await import('./modules/modules.ts');
+			if (files.filter(isScript).some(importsOurLibraries)) lendLibraries();
+			for (const module of modules) await loadModule(module, registry, report);
+		},
+	};
+}

@@ -1,5 +1,5 @@
-import type {Quirks} from '../settings/providers.ts';
 import {ModelError} from './failures.ts';
+import type {Quirks} from './providers.ts';
 
 const optionalFields = [
 	'stream_options',

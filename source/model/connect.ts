@@ -1,4 +1,4 @@
-import {Events} from '../protocol/events.ts';
+import {Events} from '../base/events.ts';
 import type {Settings} from '../settings/settings.ts';
 import type {Model} from './model.ts';
 

@@ -1,7 +1,7 @@
-import {UsageError} from '../protocol/errors.ts';
-import {type Provider, providers, type Quirks} from '../settings/providers.ts';
+import {UsageError} from '../base/errors.ts';
 import type {WireFormat} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
+import {type Provider, providers, type Quirks} from './providers.ts';
 
 export class KeyError extends UsageError {}
 

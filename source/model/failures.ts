@@ -1,10 +1,10 @@
-import {codeOf, messageOf} from '../protocol/errors.ts';
-import {isRecord, parseOrUndefined} from '../protocol/json.ts';
-import {oneLine} from '../protocol/text.ts';
+import {codeOf, messageOf} from '../base/errors.ts';
+import {isRecord, parseOrUndefined} from '../base/json.ts';
+import {oneLine} from '../base/text.ts';
 import type {Endpoint} from './endpoint.ts';
 
 /** `passing` is worth a retry. The others that are not `final` each have their own cure. */
-export type FailureKind = 'passing' | 'overflow' | 'no_tools' | 'final';
+export type FailureKind = 'retryable' | 'overflow' | 'no_tools' | 'final';
 
 export class ModelError extends Error {
 	readonly kind: FailureKind;
@@ -116,7 +116,7 @@ function classify(endpoint: Endpoint, code: number, raw: string, cause: string, 
 	}
 	const passing = ([408, 409, 429].includes(code) || code >= 500) && !hopeless.test(raw);
 	return new ModelError(
-		passing ? 'passing' : 'final',
+		passing ? 'retryable' : 'final',
 		`${host} answered with an error (${cause}).`,
 		passing ? 'server' : undefined,
 	);
@@ -152,7 +152,7 @@ export function connectionFailure(endpoint: Endpoint, error: unknown): ModelErro
 	const code = codeOf(error);
 	const cause = code === 'ECONNREFUSED' ? 'connection refused' : oneLine(messageOf(error) || String(code));
 	if (passingCodes.has(code ?? ''))
-		return new ModelError('passing', `The connection to ${hostOf(endpoint)} broke (${cause}).`, 'server');
+		return new ModelError('retryable', `The connection to ${hostOf(endpoint)} broke (${cause}).`, 'server');
 	return new ModelError(
 		'final',
 		`Cannot reach ${hostOf(endpoint)} (${cause}); start the server, or check its address and your network.`,
@@ -161,5 +161,5 @@ export function connectionFailure(endpoint: Endpoint, error: unknown): ModelErro
 }
 
 export function endedEarly(endpoint: Endpoint): ModelError {
-	return new ModelError('passing', `The answer from ${hostOf(endpoint)} ended early.`, 'server');
+	return new ModelError('retryable', `The answer from ${hostOf(endpoint)} ended early.`, 'server');
 }

@@ -1,4 +1,4 @@
-import type {Call, JsonSchema, Message, ToolSpec, Usage} from '../protocol/messages.ts';
+import type {Call, JsonSchema, Message, ToolSpec, Usage} from '../base/messages.ts';
 
 export type ModelRequest = {
 	system: string;

@@ -1,12 +1,12 @@
-import {fullText, type Message, type Usage} from '../protocol/messages.ts';
-import {lookUp, tokenCount} from './discovery/lookUp.ts';
+import {fullText, type Message, type Usage} from '../base/messages.ts';
+import {lookUp, tokenCount} from './discovery/listing.ts';
 import {type Endpoint, nameOf} from './endpoint.ts';
 import {ModelError, overflow} from './failures.ts';
 import type {ModelRequest} from './model.ts';
 import {argumentsOf, functionsOf, historyFor} from './wire/history.ts';
 
-const longestPromptMs = 60 * 60_000;
-const shortestAnswer = 64;
+const maxPromptMs = 60 * 60_000;
+const minAnswerTokens = 64;
 const tokensPerMessage = 16;
 
 function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): object[] {
@@ -21,7 +21,7 @@ function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): objec
 }
 
 /** No tokenizer makes more tokens than there are bytes. */
-const mostTokens = (parts: readonly unknown[]) =>
+const maxTokens = (parts: readonly unknown[]) =>
 	Buffer.byteLength(JSON.stringify(parts)) + parts.length * tokensPerMessage;
 
 /**
@@ -43,7 +43,7 @@ export class OllamaGuard {
 		if (bound <= window / 2) return window - bound;
 		const tokens = await this.#count(request, window);
 		if (tokens === undefined) return undefined;
-		if (tokens > window - shortestAnswer) throw overflow(`Ollama holds ${window} tokens`, window);
+		if (tokens > window - minAnswerTokens) throw overflow(`Ollama holds ${window} tokens`, window);
 		return window - tokens;
 	}
 
@@ -59,8 +59,8 @@ export class OllamaGuard {
 		const sent = (messages: readonly Message[]) => nativeMessages(this.#endpoint, messages);
 		const grew =
 			last?.preamble === preamble && last.messages.every((message, index) => message === request.messages[index]);
-		if (last && grew) return last.tokens + mostTokens(sent(request.messages.slice(last.messages.length)));
-		return mostTokens([preamble, ...sent(request.messages)]);
+		if (last && grew) return last.tokens + maxTokens(sent(request.messages.slice(last.messages.length)));
+		return maxTokens([preamble, ...sent(request.messages)]);
 	}
 
 	async #count(request: ModelRequest, window: number): Promise<number | undefined> {
@@ -78,7 +78,7 @@ export class OllamaGuard {
 			const counted = await lookUp<{prompt_eval_count?: number}>(endpoint, '../api/chat', {
 				signal,
 				body,
-				limitMs: longestPromptMs,
+				limitMs: maxPromptMs,
 			});
 			return tokenCount(counted?.prompt_eval_count);
 		} catch (error) {

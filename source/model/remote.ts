@@ -1,5 +1,5 @@
-import type {Events} from '../protocol/events.ts';
-import type {Usage} from '../protocol/messages.ts';
+import type {Events} from '../base/events.ts';
+import type {Usage} from '../base/messages.ts';
 import type {Price} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
 import {adapt} from './adapt.ts';

@@ -1,9 +1,9 @@
-import type {Approval, ApprovalRequest, Events} from '../protocol/events.ts';
+import type {Approval, ApprovalRequest, Events} from '../base/events.ts';
 
 /** Puts questions to whoever is attending, one at a time. */
 export class Approvals {
 	/** Set by a front end that can ask the user. Otherwise the answer is always no. */
-	attended = false;
+	interactive = false;
 	readonly #events: Events;
 	#open?: {callId: string; settle(approval: Approval): void};
 	#line: Promise<unknown> = Promise.resolve();

@@ -1,4 +1,4 @@
-import {oneLine, shellWord} from '../protocol/text.ts';
+import {oneLine, shellWord} from '../base/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
 import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
@@ -15,7 +15,7 @@ export type Verdict = {verdict: 'allow'} | {verdict: 'ask' | 'deny'; reason: str
 export type Advice = {permission?: 'allow' | 'ask'; reason?: string};
 
 /** More than this is too much to read before saying "always". */
-const mostRules = 8;
+const maxRules = 8;
 
 function judge(policy: Policy, tool: string, act: Act): Ruling {
 	switch (act.kind) {
@@ -60,7 +60,7 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	// Rules and flags are tried before they are offered.
 	const allows = (change: Partial<Policy>) => rulingWith(change).verdict === 'allow';
 	const rules =
-		ruling.rules.length <= mostRules && allows(allowing(policy, ruling.rules.map(readRule))) ? ruling.rules : [];
+		ruling.rules.length <= maxRules && allows(allowing(policy, ruling.rules.map(readRule))) ? ruling.rules : [];
 	const mode = modes.slice(modes.indexOf(policy.mode) + 1).find(mode => allows({mode}));
 	const flags = rules.map(rule => `--allow ${shellWord(rule)}`).join(' ');
 	const strict = ruling.byRule && ruling.verdict === 'deny' ? 'deny' : 'ask';

@@ -1,6 +1,6 @@
 import path from 'node:path';
-import type {Location} from '../workspace/location.ts';
-import {type Concern, concernsOf, type Places} from './concerns.ts';
+import type {Location} from '../files/location.ts';
+import {type Concern, concernsOf, type Places} from '../files/places.ts';
 import {anchorsOf, matchesPath, restrictsPath, ruleForPath} from './pathRules.ts';
 import {namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
@@ -57,4 +57,12 @@ export function judgeFile(policy: Policy, tool: string, {kind, location}: FileAc
 	const needed = kind === 'delete' ? 'auto' : 'edit';
 	if (kind === 'read' || mode === 'auto' || mode === needed || isAllowed(target)) return allow;
 	return ask(`${mode} mode asks before ${kind === 'delete' ? 'deleting' : 'changing'} a file`, rulesFor([target]));
+}
+
+/** Whether a file must be left out when a folder that holds it is searched. */
+export function isOffLimits({mode, rules, places}: Pick<Policy, 'mode' | 'rules' | 'places'>, file: string): boolean {
+	if (mode !== 'full' && concernsOf(file, 'read', places).includes('secret')) return true;
+	return [...rules.deny, ...rules.ask].some(
+		rule => /^read(_file)?$|^search$/.test(rule.subject) && restrictsPath(rule, file, places),
+	);
 }

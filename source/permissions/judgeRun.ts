@@ -1,8 +1,7 @@
 import path from 'node:path';
-import {isWithin} from '../protocol/paths.ts';
-import {oneLine} from '../protocol/text.ts';
-import {isSecretName} from '../workspace/secretNames.ts';
-import type {Concern} from './concerns.ts';
+import {isWithin} from '../base/paths.ts';
+import {oneLine} from '../base/text.ts';
+import {type Concern, isSecretName} from '../files/places.ts';
 import {judgeFile} from './judgeFile.ts';
 import {matchesCommand, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';

@@ -1,10 +1,10 @@
 import {existsSync, realpathSync} from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
-import {unlessFailing} from '../protocol/errors.ts';
-import {foldName, isWithin, withSlashes} from '../protocol/paths.ts';
-import {realLocation} from '../workspace/location.ts';
-import type {Places} from './concerns.ts';
+import {unlessFailing} from '../base/errors.ts';
+import {foldName, isWithin, withSlashes} from '../base/paths.ts';
+import {realLocation} from '../files/location.ts';
+import type {Places} from '../files/places.ts';
 import type {Rule} from './rules.ts';
 
 type Anchor = [folder: string, glob: string];

@@ -1,15 +1,15 @@
-import type {Events} from '../protocol/events.ts';
-import type {Display} from '../protocol/messages.ts';
+import type {Events} from '../base/events.ts';
+import type {Display} from '../base/messages.ts';
+import {outputFolder} from '../exec/output.ts';
+import {Sandbox} from '../exec/sandbox/sandbox.ts';
+import {realLocation} from '../files/location.ts';
+import type {Places} from '../files/places.ts';
 import type {Mode} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
-import {realLocation} from '../workspace/location.ts';
-import {outputFolder} from '../workspace/outputCopies.ts';
 import {Approvals} from './approvals.ts';
-import type {Places} from './concerns.ts';
 import {type Act, type Advice, decide} from './decide.ts';
 import {isReadOnly, type RunAct} from './judgeRun.ts';
 import {parseRules, type Rules, readRule} from './rules.ts';
-import {Sandbox} from './sandbox/sandbox.ts';
 
 export class Refusal extends Error {
 	readonly remedy: string | undefined;
@@ -20,7 +20,7 @@ export class Refusal extends Error {
 	}
 }
 
-export type Petition = {
+export type PermissionRequest = {
 	callId: string;
 	tool: string;
 	title: string;
@@ -37,7 +37,7 @@ export type Grant = {
 	/** Present when its programs must be confined. */
 	sandbox?: Sandbox;
 	/** It could change files that it has not named, so the whole project needs a checkpoint. */
-	roams: boolean;
+	mayWriteAnywhere: boolean;
 };
 
 /** The policy in force, and the way to the user when it says to ask. */
@@ -62,17 +62,17 @@ export class Permissions {
 	}
 
 	/** Returns once the call may run, or throws a `Refusal` worded for the model. */
-	async authorize(petition: Petition): Promise<Grant> {
-		const {callId, tool, title, signal, preview} = petition;
+	async authorize(request: PermissionRequest): Promise<Grant> {
+		const {callId, tool, title, signal, preview} = request;
 		let acts: Act[] = [];
 		const question = async () => {
-			acts = await Promise.all(petition.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
-			const decision = decide(this, tool, acts, petition.steer);
+			acts = await Promise.all(request.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
+			const decision = decide(this, tool, acts, request.steer);
 			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
 			return decision.verdict === 'ask' ? decision : undefined;
 		};
 		const first = await question();
-		if (first && !this.approvals.attended)
+		if (first && !this.approvals.interactive)
 			throw new Refusal(`Not permitted: ${first.reason}, and there is nobody to ask.`, first.remedy);
 		if (first) {
 			let rules: string[] = [];
@@ -90,7 +90,9 @@ export class Permissions {
 		}
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
-			roams: acts.some(act => (act.kind === 'opaque' ? !this.vouchesForTools : act.kind === 'run' && !isReadOnly(act))),
+			mayWriteAnywhere: acts.some(act =>
+				act.kind === 'opaque' ? !this.vouchesForTools : act.kind === 'run' && !isReadOnly(act),
+			),
 		};
 	}
 

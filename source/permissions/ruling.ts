@@ -1,5 +1,5 @@
+import type {Places} from '../files/places.ts';
 import type {Mode} from '../settings/schema.ts';
-import type {Places} from './concerns.ts';
 import type {Rule, Rules} from './rules.ts';
 
 export type Policy = {

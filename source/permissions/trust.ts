@@ -1,16 +1,16 @@
 import {readFileSync} from 'node:fs';
 import path from 'node:path';
-import {messageOf, unlessMissing} from '../protocol/errors.ts';
-import type {Events} from '../protocol/events.ts';
-import {sha256} from '../protocol/hash.ts';
-import {parseOrUndefined} from '../protocol/json.ts';
-import {newId} from '../protocol/messages.ts';
+import {messageOf, unlessMissing} from '../base/errors.ts';
+import type {Events} from '../base/events.ts';
+import {parseOrUndefined} from '../base/json.ts';
+import {newId} from '../base/messages.ts';
+import {sha256} from '../base/text.ts';
+import {savePrivately} from '../files/save.ts';
 import type {Settings} from '../settings/settings.ts';
-import {savePrivately} from '../workspace/save.ts';
 import type {Approvals} from './approvals.ts';
 
 /** Something of a project's own that would run code or widen permission. */
-export type Claim = {
+export type TrustRequest = {
 	/** What would run, a line each, for the user to read. */
 	summary: string[];
 	/** Changes whenever what would run does. */
@@ -21,7 +21,7 @@ const version = 1;
 
 /** Whether the user trusts these claims of this project. Asks, where someone is there, if they are new or changed. */
 export async function isTrusted(
-	claims: Claim[],
+	claims: TrustRequest[],
 	{project, folders, trust}: Settings,
 	approvals: Approvals,
 	events: Events,
@@ -33,7 +33,7 @@ export async function isTrusted(
 		| {digest?: string}
 		| undefined;
 	if (saved?.digest === digest) return true;
-	if (!approvals.attended) return false;
+	if (!approvals.interactive) return false;
 	const request = {
 		callId: newId(),
 		title: 'Trust this project',

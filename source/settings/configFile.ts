@@ -1,13 +1,13 @@
 import {readFileSync, statSync} from 'node:fs';
-import {parse, printParseErrorCode, visit} from 'jsonc-parser';
+import {applyEdits, modify, parse, printParseErrorCode, visit} from 'jsonc-parser';
 import type * as z from 'zod/mini';
-import {messageOf, UsageError, unlessMissing} from '../protocol/errors.ts';
-import {isRecord} from '../protocol/json.ts';
-import {megabytes} from '../protocol/text.ts';
-import {validate} from '../protocol/validate.ts';
+import {messageOf, UsageError, unlessMissing} from '../base/errors.ts';
+import {isRecord} from '../base/json.ts';
+import {megabytes} from '../base/text.ts';
+import {validate} from '../base/validate.ts';
 
 const sizeLimit = 2 ** 20;
-const deepestNesting = 100;
+const maxNesting = 100;
 
 /** The text of a hand-written file, or `undefined` if there is none. */
 export function readConfigText(file: string): string | undefined {
@@ -26,7 +26,7 @@ function checkSyntax(text: string): void {
 		throw new Error(`line ${line + 1}: ${cause}`);
 	};
 	const begin = (_offset: number, _length: number, line: number) => {
-		if (open.push(new Set()) > deepestNesting) refuse(line, `it nests more than ${deepestNesting} deep`);
+		if (open.push(new Set()) > maxNesting) refuse(line, `it nests more than ${maxNesting} deep`);
 	};
 	const end = () => void open.pop();
 	visit(
@@ -67,4 +67,13 @@ export function readConfig<Schema extends z.core.$ZodType>(file: string, schema:
 export function salvageConfig(file: string): Record<string, unknown> {
 	const value: unknown = parse(readConfigText(file) ?? '');
 	return isRecord(value) ? value : {};
+}
+
+/** The text of a settings file with some values changed, and its comments and layout kept. `undefined` removes one. */
+export function withSettings(file: string, changes: Array<[path: string[], value: unknown]>): string {
+	const formattingOptions = {insertSpaces: false};
+	return [[['version'], 1] as [string[], unknown], ...changes].reduce(
+		(text, [path, value]) => applyEdits(text, modify(text, path, value, {formattingOptions})),
+		readConfigText(file)?.trim() ? (readConfigText(file) ?? '') : '{}\n',
+	);
 }

@@ -1,9 +1,26 @@
 import {existsSync, realpathSync} from 'node:fs';
+import {homedir} from 'node:os';
 import path from 'node:path';
-import {isWithin} from '../protocol/paths.ts';
+import {isWithin} from '../base/paths.ts';
 import {readConfig} from './configFile.ts';
-import {type Environment, type Folders, userFolders} from './folders.ts';
 import {type CallFormat, type Mode, type SettingsFile, settingsFile} from './schema.ts';
+
+export type Environment = Record<string, string | undefined>;
+
+export type Folders = {home: string; config: string; data: string; cache: string};
+
+export function userFolders(env: Environment): Folders {
+	const home = env.HOME || homedir();
+	// The XDG specification says to ignore a relative path.
+	const own = (base: string | undefined, fallback: string) =>
+		path.join(base && path.isAbsolute(base) ? base : path.join(home, fallback), 'inkling');
+	return {
+		home,
+		config: own(env.XDG_CONFIG_HOME, '.config'),
+		data: own(env.XDG_DATA_HOME, '.local/share'),
+		cache: own(env.XDG_CACHE_HOME, '.cache'),
+	};
+}
 
 export type RuleLists = {allow: string[]; ask: string[]; deny: string[]};
 

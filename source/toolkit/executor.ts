@@ -1,19 +1,38 @@
+import {withDeadline} from '../base/async.ts';
+import {messageOf} from '../base/errors.ts';
+import type {Events} from '../base/events.ts';
+import {type Answer, type Call, type Display, interruptedResult, type ResultMessage} from '../base/messages.ts';
+import {clip, oneLine} from '../base/text.ts';
+import type {Secrets} from '../files/secrets.ts';
 import type {Act} from '../permissions/decide.ts';
+import {isOffLimits} from '../permissions/judgeFile.ts';
 import {type Grant, type Permissions, Refusal} from '../permissions/permissions.ts';
-import {isOffLimits} from '../permissions/visibility.ts';
-import {messageOf} from '../protocol/errors.ts';
-import type {Events} from '../protocol/events.ts';
-import {type Answer, type Call, interruptedResult, type ResultMessage} from '../protocol/messages.ts';
-import {oneLine} from '../protocol/text.ts';
-import type {Workspace} from '../workspace/workspace.ts';
-import {findTool} from './aliases.ts';
-import {readArguments} from './arguments.ts';
-import {withDeadline} from './deadline.ts';
-import type {CallInterceptor, Steer} from './interceptor.ts';
-import {safeDisplay, safeResult} from './present.ts';
+import {findTool, readArguments} from './arguments.ts';
+import type {CallInterceptor, Steer} from './plugin.ts';
 import type {ToolRegistry} from './registry.ts';
-import {type Claim, Schedule} from './schedule.ts';
+import {type Lock, Schedule} from './schedule.ts';
 import {outputOf, resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
+import type {Workspace} from './workspace.ts';
+
+/** Screens and saved conversations get no more secrets than the model does. */
+export function safeDisplay(display: Display | undefined, secrets: Secrets): Display | undefined {
+	if (display?.kind !== 'diff') return display && {...display, text: secrets.mask(display.text)};
+	return {
+		...display,
+		hunks: display.hunks.map(hunk => ({...hunk, lines: secrets.mask(hunk.lines.join('\n')).split('\n')})),
+	};
+}
+
+export function safeResult(result: ResultMessage, {secrets, readState}: Workspace, limit: number): ResultMessage {
+	const text = secrets.mask(result.text);
+	const display = safeDisplay(result.display, secrets);
+	return {
+		...result,
+		text: clip(text, limit),
+		saw: result.saw && text.length > limit ? readState.doubt(result.saw) : result.saw,
+		display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
+	};
+}
 
 const defaultTimeoutSeconds = 120;
 
@@ -78,7 +97,7 @@ export class Executor {
 
 	/** Resolves to what the tool returned, once earlier calls on the same files are done. */
 	perform(given: PreparedCall, signal: AbortSignal, aftermath: Aftermath = {notes: []}): Promise<unknown> {
-		return this.#schedule.run(this.#claimsOf(given.tool, given.args), async () => {
+		return this.#schedule.run(this.#locksOf(given.tool, given.args), async () => {
 			signal.throwIfAborted();
 			this.#options.events.emit({type: 'tool_call', call: given.call, title: given.title});
 			const prepared = await this.#intercept(given, signal, aftermath.notes);
@@ -86,12 +105,15 @@ export class Executor {
 			const context = this.#contextFor(prepared.call, signal);
 			// Paths are resolved again, since an earlier call may have made a link.
 			const acts = this.#actsOf(prepared.tool, prepared.args);
-			const {sandbox, roams} = prepared.grant ?? (await this.#authorize(prepared, acts, context));
+			const {sandbox, mayWriteAnywhere} = prepared.grant ?? (await this.#authorize(prepared, acts, context));
 			const targets = acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
 			const {checkpoints} = this.#options.workspace;
-			const after = roams || targets.length > 0 ? await checkpoints.before(roams ? 'project' : targets) : undefined;
+			const after =
+				mayWriteAnywhere || targets.length > 0
+					? await checkpoints.before(mayWriteAnywhere ? 'project' : targets)
+					: undefined;
 			aftermath.began = true;
 			try {
 				return await this.#invoke(prepared, {...context, sandbox}, aftermath.notes);
@@ -187,7 +209,7 @@ export class Executor {
 		);
 	}
 
-	#claimsOf(tool: ToolDefinition, args: unknown): Claim[] {
+	#locksOf(tool: ToolDefinition, args: unknown): Lock[] {
 		const everything = [{path: this.#options.workspace.project, changes: true}];
 		if (tool.runsInOrder) return everything;
 		return this.#actsOf(tool, args).flatMap(act => {

@@ -1,7 +1,17 @@
-import {openWorkspace} from './openWorkspace.ts';
-import {formatTutorial, isPackage, nameOf, type ToolPackage} from './package.ts';
-import {type AnyTool, assertAccepted, definitionOf, metadataOf, type Params, type ToolMetadata} from './styles.ts';
+import {
+	type AnyTool,
+	assertAccepted,
+	definitionOf,
+	formatTutorial,
+	isPackage,
+	metadataOf,
+	nameOf,
+	type Params,
+	type ToolMetadata,
+	type ToolPackage,
+} from './styles.ts';
 import {resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
+import {openWorkspace} from './workspace.ts';
 
 export type RegistryStats = {totalTools: number; categories: string[]; tags: string[]};
 

@@ -1,7 +1,7 @@
 import path from 'node:path';
 
 /** The files a call touches. A folder stands for all that it holds. */
-export type Claim = {path: string; changes: boolean};
+export type Lock = {path: string; changes: boolean};
 
 type Job = Promise<unknown>;
 type Users = {changing: Set<Job>; reading: Set<Job>};
@@ -15,9 +15,9 @@ export class Schedule {
 	readonly #places = new Map<string, Place>();
 	#unfinished = 0;
 
-	run<T>(claims: Claim[], work: () => Promise<T>): Promise<T> {
-		if (claims.length === 0) return work();
-		const placed = claims.map(({path: file, changes}) => {
+	run<T>(locks: Lock[], work: () => Promise<T>): Promise<T> {
+		if (locks.length === 0) return work();
+		const placed = locks.map(({path: file, changes}) => {
 			// Some file systems ignore letter case.
 			const places = this.#placesFrom(file.toLowerCase());
 			return {changes, places, own: places[0] as Place};

@@ -1,6 +1,57 @@
-import type * as z from 'zod/mini';
-import {type ParameterSpecs, schemaOf} from './parameters.ts';
+import * as z from 'zod/mini';
 import {createNamedTool, type ToolContext, type ToolDefinition} from './tool.ts';
+
+export const parameterTypes = ['string', 'number', 'integer', 'boolean', 'object', 'array'] as const;
+
+/** A parameter described without zod. */
+export type ParameterSpec = {
+	type: (typeof parameterTypes)[number];
+	description?: string;
+	required?: boolean;
+	default?: unknown;
+	enum?: ReadonlyArray<string | number | boolean>;
+	/** For an array. */
+	items?: ParameterSpec;
+	/** For an object. */
+	properties?: ParameterSpecs;
+};
+
+export type ParameterSpecs = Record<string, ParameterSpec>;
+
+function typeOf(spec: ParameterSpec, name: string): z.ZodMiniType {
+	if (spec.enum) return z.literal(spec.enum);
+	switch (spec.type) {
+		case 'string':
+			return z.string();
+		case 'number':
+			return z.number();
+		case 'integer':
+			return z.int();
+		case 'boolean':
+			return z.boolean();
+		case 'object':
+			return schemaOf(spec.properties ?? {});
+		case 'array':
+			return z.array(spec.items ? described(spec.items, name) : z.unknown());
+		default:
+			throw new Error(`The type of parameter ${name} must be one of ${parameterTypes.join(', ')}.`);
+	}
+}
+
+function described(spec: ParameterSpec, name: string): z.ZodMiniType {
+	const type = typeOf(spec, name);
+	return spec.description ? type.check(z.describe(spec.description)) : type;
+}
+
+/** Arguments that are not described pass through. */
+export function schemaOf(specs: ParameterSpecs): z.ZodMiniType<Record<string, unknown>> {
+	const fields = Object.entries(specs).map(([name, spec]) => {
+		const type = described(spec, name);
+		if (spec.default !== undefined) return [name, z._default(type, spec.default)];
+		return [name, spec.required ? type : z.optional(type)];
+	});
+	return z.looseObject(Object.fromEntries(fields));
+}
 
 // biome-ignore lint/suspicious/noExplicitAny: each tool narrows its own arguments
 export type Params = Record<string, any>;
@@ -70,4 +121,57 @@ export function definitionOf(name: string, tool: AnyTool, metadata: ToolMetadata
 			return tool.execute(params, context);
 		},
 	});
+}
+
+export function nameOf(tool: AnyTool): string {
+	const name = metadataOf(tool)?.name;
+	if (!name) throw new Error('A tool needs a name: give it a name field, or the @Tool decorator.');
+	return name;
+}
+
+/** Tools that are registered together, and may come with advice on their use. */
+export class ToolPackage {
+	readonly #tools = new Map<string, AnyTool>();
+	readonly #watchers = new Set<(tool: AnyTool) => void>();
+
+	constructor(tools: AnyTool[] = []) {
+		for (const tool of tools) this.add(tool);
+	}
+
+	tools(): AnyTool[] {
+		return [...this.#tools.values()];
+	}
+
+	/** Text for the system prompt, or `null` for none. */
+	tutorial(): string | null {
+		return null;
+	}
+
+	/** How a registry learns of tools that are added later. Returns the function that stops it. */
+	watch(watcher: (tool: AnyTool) => void): () => void {
+		this.#watchers.add(watcher);
+		return () => void this.#watchers.delete(watcher);
+	}
+
+	protected add(tool: AnyTool): void {
+		const name = nameOf(tool);
+		if (this.#tools.has(name)) throw new Error(`Tool '${name}' is already in this package.`);
+		for (const watcher of this.#watchers) watcher(tool);
+		this.#tools.set(name, tool);
+	}
+}
+
+/** By shape, because a user's package may extend another copy of this class. */
+export function isPackage(value: object): value is ToolPackage {
+	return 'tutorial' in value && 'tools' in value && typeof value.tools === 'function';
+}
+
+export function formatTutorial(toolPackage: ToolPackage, toolNames: string[], tutorial: string): string {
+	return [
+		`    Tool Package ${toolPackage.constructor.name}`,
+		'        Applicability',
+		`            ${toolNames.join(', ')}`,
+		'        Tutorial',
+		tutorial.replace(/^(?=.)/gm, '            '),
+	].join('\n');
 }

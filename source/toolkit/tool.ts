@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import type {Sandbox} from '../permissions/sandbox/sandbox.ts';
-import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../protocol/messages.ts';
-import {validate} from '../protocol/validate.ts';
-import type {Workspace} from '../workspace/workspace.ts';
+import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../base/messages.ts';
+import {validate} from '../base/validate.ts';
+import type {Sandbox} from '../exec/sandbox/sandbox.ts';
+import type {Workspace} from './workspace.ts';
 
 /** Something a call would do, declared before it runs. */
 export type Effect =

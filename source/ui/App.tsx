@@ -3,20 +3,19 @@ import {useEffect, useReducer, useState} from 'react';
 import {useApproval, useChat, useEvents, useToolExecutor} from '../../hooks/index.ts';
 import type {Assistant} from '../assistant/assistant.ts';
 import {Composer} from './composer/Composer.tsx';
+import {Controller} from './controller.ts';
 import {ApprovalQuestion, useWhenQuiet} from './dialogs/ApprovalQuestion.tsx';
-import {Dialog} from './dialogs/Dialog.tsx';
-import {useDialogs} from './dialogs/useDialogs.ts';
+import {Dialog, useDialogs} from './dialogs/Dialog.tsx';
+import {useActivity} from './live/activity.ts';
 import {SurroundingsContext} from './live/Panel.tsx';
-import {useActivity} from './live/useActivity.ts';
 import {useStatus} from './live/useStatus.ts';
 import {Screen} from './output/screen.ts';
 import {Transcript} from './output/transcript.ts';
-import {Session} from './session.ts';
 import {type Opening, start} from './start.ts';
 import {asRow, style} from './style.ts';
 import {useShortcuts} from './useShortcuts.ts';
 
-const leastInputRows = 4;
+const minInputRows = 4;
 
 type Send = ReturnType<typeof useChat>['send'];
 
@@ -38,13 +37,13 @@ export type AppProps = {assistant: Assistant; opening: Opening; repaint?(): void
 export function App({assistant, opening, repaint}: AppProps) {
 	const {stdout, write} = useStdout();
 	const {exit} = useApp();
-	const isStill = useIsScreenReaderEnabled();
+	const isScreenReader = useIsScreenReaderEnabled();
 	const [, redraw] = useReducer(frame => frame + 1, 0);
 	const [question, dialogs] = useDialogs();
 	const [link] = useState<{send?: Send}>({});
-	const [session] = useState(() => {
-		const screen = new Screen(stdout, write, !isStill);
-		return new Session({
+	const [controller] = useState(() => {
+		const screen = new Screen(stdout, write, !isScreenReader);
+		return new Controller({
 			assistant,
 			screen,
 			transcript: new Transcript(screen),
@@ -54,16 +53,16 @@ export function App({assistant, opening, repaint}: AppProps) {
 			send: async prompt => link.send?.(prompt),
 		});
 	});
-	const {screen, transcript} = session.parts;
+	const {screen, transcript} = controller.parts;
 
 	useEvents(assistant, event => {
 		transcript.show(event);
-		session.notice(event);
+		controller.notice(event);
 	});
-	const activity = useActivity(assistant, isStill);
+	const activity = useActivity(assistant, isScreenReader);
 	const pending = useApproval(assistant);
 	const approval = useWhenQuiet(pending);
-	const hint = useShortcuts(session, !question && !approval);
+	const hint = useShortcuts(controller, !question && !approval);
 
 	useEffect(() => {
 		const onResize = () => repaint && screen.afterResize(repaint);
@@ -71,33 +70,33 @@ export function App({assistant, opening, repaint}: AppProps) {
 		stdout.prependListener('resize', onResize);
 		return () => void stdout.off('resize', onResize);
 	}, [stdout, screen, repaint]);
-	useEffect(() => void start(session, opening), [session, opening]);
+	useEffect(() => void start(controller, opening), [controller, opening]);
 
-	const doing = pending || question ? '' : activity.summary(isStill) || (session.hasTask ? 'Working' : '');
+	const doing = pending || question ? '' : activity.summary(isScreenReader) || (controller.hasTask ? 'Working' : '');
 	const status = useStatus(assistant, hint || doing, screen.columns);
 	// The live area is written again after every line and key, so a screen reader gets the status as a line of its own.
-	const news = isStill && (assistant.chat.busy ? assistant.permissions.mode + hint : status);
+	const news = isScreenReader && (assistant.chat.busy ? assistant.permissions.mode + hint : status);
 	// biome-ignore lint/correctness/useExhaustiveDependencies: a turn's other changes are not worth speaking
 	useEffect(() => void (news && transcript.print([status])), [news]);
 	const {live} = screen.budget;
 	const busyRows = [
-		...(pending ? [] : activity.rows(isStill, screen.columns)),
-		...session.queued.map(text => style.faint(`↳ ${asRow(text)}`)),
+		...(pending ? [] : activity.rows(isScreenReader, screen.columns)),
+		...controller.queued.map(text => style.faint(`↳ ${asRow(text)}`)),
 	];
-	const shown = busyRows.slice(0, Math.max(0, live - leastInputRows - 3));
+	const shown = busyRows.slice(0, Math.max(0, live - minInputRows - 3));
 	const above = [...(shown.length > 0 ? ['', ...shown] : []), ''].slice(live > 3 ? 0 : 1);
 
 	return (
 		<SurroundingsContext
-			value={{screen, above, status: isStill ? '' : status, room: Math.max(1, live - above.length - 1)}}
+			value={{screen, above, status: isScreenReader ? '' : status, room: Math.max(1, live - above.length - 1)}}
 		>
 			<Turn assistant={assistant} transcript={transcript} link={link} />
 			{question ? (
 				<Dialog key={question.id} {...question} />
 			) : approval ? (
-				<ApprovalQuestion approval={approval} dialogs={dialogs} interrupt={session.interrupt} />
+				<ApprovalQuestion approval={approval} dialogs={dialogs} interrupt={controller.interrupt} />
 			) : (
-				<Composer state={session.composer} />
+				<Composer state={controller.composer} />
 			)}
 		</SurroundingsContext>
 	);

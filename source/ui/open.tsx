@@ -2,7 +2,7 @@ import path from 'node:path';
 import {format} from 'node:util';
 import {render} from 'ink';
 import type {Assistant} from '../assistant/assistant.ts';
-import {isWithin} from '../protocol/paths.ts';
+import {isWithin} from '../base/paths.ts';
 import {App} from './App.tsx';
 import {layoutEngineReady} from './layoutEngine.ts';
 import type {Opening} from './start.ts';

@@ -1,7 +1,7 @@
 import chalk from 'chalk';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
-import {head, printable} from '../protocol/text.ts';
+import {head, printable} from '../base/text.ts';
 import {narrowWidth} from './narrow.ts';
 
 if (process.env.NO_COLOR) chalk.level = 0;
@@ -48,4 +48,18 @@ export function pad(text: string, width: number, align?: string | null): string 
 	const spare = Math.max(0, width - widthOf(text));
 	const left = align === 'right' ? spare : align === 'center' ? spare >> 1 : 0;
 	return ' '.repeat(left) + text + ' '.repeat(spare - left);
+}
+
+export function duration(milliseconds: number): string {
+	const seconds = Math.round(milliseconds / 1000);
+	return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+}
+
+export function tokens(amount: number): string {
+	if (amount >= 999_500) return `${Number((amount / 1e6).toFixed(2))}M`;
+	return amount < 1000 ? String(amount) : `${(amount / 1000).toFixed(amount < 100_000 ? 1 : 0)}k`;
+}
+
+export function dollars(amount: number): string {
+	return `$${amount.toFixed(amount < 0.1 ? 4 : 2)}`;
 }

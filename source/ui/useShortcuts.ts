@@ -3,7 +3,7 @@ import {useEffect, useRef, useState} from 'react';
 import type {Mode} from '../settings/schema.ts';
 import {textColumns} from './composer/Composer.tsx';
 import {useKeys} from './composer/keys.ts';
-import type {Session} from './session.ts';
+import type {Controller} from './controller.ts';
 
 const secondPressMs = 1500;
 
@@ -11,7 +11,7 @@ const secondPressMs = 1500;
 const nextMode: Record<Mode, Mode> = {plan: 'ask', ask: 'edit', edit: 'auto', auto: 'plan', full: 'plan'};
 
 /** The keys of the composer and those around it. Returns a hint while a second press is awaited. */
-export function useShortcuts(session: Session, isActive: boolean): string {
+export function useShortcuts(controller: Controller, isActive: boolean): string {
 	const {suspendTerminal} = useApp();
 	const [hint, setHint] = useState('');
 	const last = useRef({name: '', at: 0});
@@ -20,19 +20,19 @@ export function useShortcuts(session: Session, isActive: boolean): string {
 		return () => clearTimeout(timer);
 	}, [hint]);
 
-	const {composer, parts} = session;
+	const {composer, parts} = controller;
 	const {assistant, dialogs, transcript, screen, exit, redraw} = parts;
 	const shortcuts: Record<string, (isSecond: boolean) => unknown> = {
 		escape(isSecond) {
 			if (composer.menu?.items.length) return composer.closeMenu();
-			if (session.isBusy) return session.interrupt();
-			return isSecond ? session.enter('/rewind') : 'counts';
+			if (controller.isBusy) return controller.interrupt();
+			return isSecond ? controller.enter('/rewind') : 'counts';
 		},
 		'ctrl+c'(isSecond) {
 			if (isSecond) return exit();
 			if (composer.draft.fullText.trim()) assistant.history.prompts.add(composer.draft.fullText);
 			if (composer.draft.buffer.text) composer.set('');
-			else session.interrupt();
+			else controller.interrupt();
 			setHint('ctrl+c again quits');
 			return 'counts';
 		},
@@ -49,7 +49,7 @@ export function useShortcuts(session: Session, isActive: boolean): string {
 			if (chosen) composer.set(chosen.label);
 		},
 		'ctrl+g': () =>
-			session.run(async () => {
+			controller.run(async () => {
 				const {editExternally} = await import('./composer/editor.ts');
 				await suspendTerminal(async () =>
 					composer.set(editExternally(composer.draft.fullText, assistant.workspace.env)),
@@ -66,7 +66,7 @@ export function useShortcuts(session: Session, isActive: boolean): string {
 		last.current = {name: shortcut?.(isSecond) === 'counts' ? name : '', at: Date.now()};
 		if (shortcut) return;
 		if (name === 'ctrl+d' && !composer.draft.buffer.text) exit();
-		else if (composer.press(stroke, textColumns(screen.columns))) session.submit();
+		else if (composer.press(stroke, textColumns(screen.columns))) controller.submit();
 	});
 	return hint;
 }

@@ -1,5 +1,5 @@
 import {expect, test} from 'vitest';
-import {narrator} from '../../source/protocol/narrator.ts';
+import {narrator} from '../../source/base/describe.ts';
 
 test('progress gets a line for each tenth, and starts again with each label', () => {
 	const lines = [];

@@ -3,7 +3,7 @@ import {once} from 'node:events';
 import {createServer} from 'node:net';
 import fs from 'fs-extra';
 import {beforeEach, describe, expect, onTestFinished, test} from 'vitest';
-import {Sandbox} from '../../source/permissions/sandbox/sandbox.ts';
+import {Sandbox} from '../../source/exec/sandbox/sandbox.ts';
 import {outputOf} from '../../source/toolkit/tool.ts';
 import {runCommand} from '../../tools/index.ts';
 import {assistantIn} from '../support/assistant.ts';

@@ -1,7 +1,7 @@
 import {execFileSync} from 'node:child_process';
 import fc from 'fast-check';
 import {expect, test} from 'vitest';
-import {Secrets} from '../../source/workspace/secrets.ts';
+import {Secrets} from '../../source/files/secrets.ts';
 import {projectWith} from '../support/assistant.ts';
 import {scratch} from '../support/scratch.ts';
 

@@ -1,8 +1,8 @@
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
 import {runTurn} from '../../source/assistant/turn.ts';
-import {splitFrontMatter} from '../../source/extensions/markdown/frontMatter.ts';
-import {Placeholders} from '../../source/extensions/markdown/placeholders.ts';
+import {Placeholders} from '../../source/extensions/commands/arguments.ts';
+import {splitFrontMatter} from '../../source/extensions/markdown/files.ts';
 import {assistantIn, projectWith} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 import {call} from '../support/server.ts';

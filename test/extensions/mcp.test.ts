@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how MCP settings name variables
 import {readdirSync} from 'node:fs';
 import {describe, expect, test} from 'vitest';
-import {estimateTokens} from '../../source/protocol/tokens.ts';
+import {estimateTokens} from '../../source/base/tokens.ts';
 import {isRunning} from '../commands/processes.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
@@ -190,7 +190,7 @@ describe('trouble', () => {
 	test('servers that a program hands over are there for its first prompt, even with someone attending', async () => {
 		const folder = await withServers({}, ['Done.']);
 		const {assistant} = assistantIn(folder, {mcpServers: {given: scripted({names: ['pid']})}});
-		assistant.permissions.approvals.attended = true;
+		assistant.permissions.approvals.interactive = true;
 		await assistant.chat.send('go').finally(() => assistant.close());
 		expect(offered(folder.server)).toContain('mcp__given__pid');
 	});

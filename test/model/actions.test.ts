@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import {describe, expect, test} from 'vitest';
-import {AnswerReader, readAnswer} from '../../source/model/text/reader.ts';
-import {parseModelJson} from '../../source/protocol/json.ts';
+import {parseModelJson} from '../../source/base/json.ts';
+import {AnswerReader, readAnswer} from '../../source/model/textCalls/reader.ts';
 
 const isTool = name => ['read_file', 'create_file'].includes(name);
 const plain = ({text, calls}) => ({

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import {describe, expect, test} from 'vitest';
-import {AnswerReader} from '../../source/model/text/reader.ts';
+import {AnswerReader} from '../../source/model/textCalls/reader.ts';
 import {setUp} from '../support/cli.ts';
 import {raw} from '../support/server.ts';
 

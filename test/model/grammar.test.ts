@@ -1,5 +1,5 @@
 import {expect, test} from 'vitest';
-import {grammarSchema} from '../../source/model/local/grammar.ts';
+import {grammarSchema} from '../../source/model/local/session.ts';
 
 const action = {
 	type: 'object',

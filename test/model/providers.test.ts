@@ -1,9 +1,9 @@
 import {describe, expect, test} from 'vitest';
+import {UsageError} from '../../source/base/errors.ts';
 import {connect} from '../../source/model/connect.ts';
 import {listModels} from '../../source/model/discovery/choose.ts';
 import {NotConfigured, providerEndpoints} from '../../source/model/endpoint.ts';
-import {UsageError} from '../../source/protocol/errors.ts';
-import {providers} from '../../source/settings/providers.ts';
+import {providers} from '../../source/model/providers.ts';
 import {runCli, setUp} from '../support/cli.ts';
 import {addressesAt, modelAt, user} from '../support/models.ts';
 import {scratch} from '../support/scratch.ts';

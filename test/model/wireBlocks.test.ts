@@ -59,7 +59,7 @@ describe('Responses', () => {
 		);
 		expect((await ask()).cutOff).toBe(true);
 		await expect(ask()).rejects.toMatchObject({kind: 'overflow'});
-		await expect(ask()).rejects.toMatchObject({kind: 'passing'});
+		await expect(ask()).rejects.toMatchObject({kind: 'retryable'});
 	});
 });
 
@@ -135,7 +135,7 @@ describe('Messages', () => {
 		});
 		expect((await ask([user('a'), answer(' '), user('b')])).cutOff).toBe(true);
 		await expect(ask()).rejects.toThrow('declined');
-		await expect(ask()).rejects.toMatchObject({kind: 'passing', status: 529});
+		await expect(ask()).rejects.toMatchObject({kind: 'retryable', status: 529});
 		await expect(ask()).rejects.toThrow('ended early');
 	});
 

@@ -52,7 +52,7 @@ describe('streaming quirks', () => {
 		["Groq's error", stream(sse({x_groq: {error: 'over capacity'}}))],
 		...['error', 'network_error', 'insufficient_system_resource'].map(why => [why, stream(chunk({}, why))]),
 	])('%s is worth a retry', async (_, reply) => {
-		await expect((await modelAt([reply])).ask()).rejects.toMatchObject({kind: 'passing'});
+		await expect((await modelAt([reply])).ask()).rejects.toMatchObject({kind: 'retryable'});
 	});
 
 	test('model_length is a cut-off, and a content filter is no answer', async () => {

@@ -162,7 +162,7 @@ describe.each(['plan', 'ask', 'edit', 'auto'])('in %s mode, unconfined', mode =>
 	test('read-only commands run, and need no checkpoint', async () => {
 		const {exceptions, judge} = setUp();
 		expect(await exceptions('allow', readOnly)).toEqual([]);
-		expect(await judge('ls')).toEqual({verdict: 'allow', roams: false});
+		expect(await judge('ls')).toEqual({verdict: 'allow', mayWriteAnywhere: false});
 	});
 
 	test('others do not', async () => {
@@ -177,7 +177,7 @@ describe.each(['plan', 'ask', 'edit', 'auto'])('in %s mode, unconfined', mode =>
 test('full mode runs everything', async () => {
 	const {exceptions, judge} = projectIn('full');
 	expect(await exceptions('allow', [...notReadOnly, ...prying])).toEqual([]);
-	expect(await judge('touch x')).toEqual({verdict: 'allow', roams: true});
+	expect(await judge('touch x')).toEqual({verdict: 'allow', mayWriteAnywhere: true});
 });
 
 test('every part needs its own rule', async () => {
@@ -253,18 +253,18 @@ describe('auto mode', () => {
 	test('confines what it runs, and asks only for rules, secrets and leaving the sandbox', async () => {
 		const {judge, exceptions, permissions} = setUp();
 		for (const command of ['rm -r src > /tmp/log; cat /tmp/log', 'npm test', undefined])
-			expect(await judge(command)).toEqual({verdict: 'allow', sandbox: permissions.sandbox, roams: true});
+			expect(await judge(command)).toEqual({verdict: 'allow', sandbox: permissions.sandbox, mayWriteAnywhere: true});
 		expect(await exceptions('ask', ['git push', 'base64 .env', 'cat ../app-old/x', 'ls > src/.mcp.json'])).toEqual([]);
 		expect((await judge('npm install', {unsandboxed: true})).reason).toContain('outside the sandbox');
-		expect(await judge('npm test | head', {unsandboxed: true})).toEqual({verdict: 'allow', roams: true});
+		expect(await judge('npm test | head', {unsandboxed: true})).toEqual({verdict: 'allow', mayWriteAnywhere: true});
 	});
 
 	test('says why there is no sandbox', async () => {
 		const {judge, authorize} = setUp('bwrap is missing');
 		for (const command of ['touch x', 'ls > x', undefined])
 			expect((await judge(command)).reason).toContain('bwrap is missing');
-		expect(await judge('npm test')).toEqual({verdict: 'allow', roams: true});
-		expect(await authorize({kind: 'run'}, 'mine')).toEqual({verdict: 'allow', roams: true});
+		expect(await judge('npm test')).toEqual({verdict: 'allow', mayWriteAnywhere: true});
+		expect(await authorize({kind: 'run'}, 'mine')).toEqual({verdict: 'allow', mayWriteAnywhere: true});
 	});
 });
 

@@ -1,4 +1,4 @@
-import {newId} from '../../source/protocol/messages.ts';
+import {newId} from '../../source/base/messages.ts';
 import {projectWith} from '../support/assistant.ts';
 
 /** A project whose calls are put to its real permissions, but never run. */

@@ -2,9 +2,9 @@ import {execFileSync, spawnSync} from 'node:child_process';
 import fc from 'fast-check';
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
+import {locate} from '../../source/files/location.ts';
 import {decide} from '../../source/permissions/decide.ts';
 import {parseRule} from '../../source/permissions/rules.ts';
-import {locate} from '../../source/workspace/location.ts';
 import {needs} from '../support/scratch.ts';
 import {judgeIn} from './judge.ts';
 
@@ -116,13 +116,13 @@ test.each([
 	['touch x; case a in esac', []],
 ])('"always" for %s offers %j', async (line, expected) => {
 	const {judge, permissions, assistant, events} = judgeIn({'d/a': ''});
-	permissions.approvals.attended = true;
+	permissions.approvals.interactive = true;
 	assistant.events.subscribe(
 		event => event.type === 'approval' && permissions.approvals.answer(event.request.callId, {choice: 'always'}),
 	);
 	await judge(line);
 	expect(events.find(event => event.type === 'approval').request.rules).toEqual(expected);
-	permissions.approvals.attended = false;
+	permissions.approvals.interactive = false;
 	expect((await judge(line)).verdict).toBe(expected.length > 0 ? 'allow' : 'ask');
 	expect((await judge('rm a.log')).verdict).toBe('ask');
 });

@@ -131,7 +131,7 @@ describe('an event hook', () => {
 		const {assistant, use, events} = steered({permission: 'ask', reason: 'audited'}, overrides);
 		expect(await use('read_file', {file: 'a'})).toMatchObject({status: 'refused', remedy: 'change the hook that asks'});
 		const {approvals} = assistant.permissions;
-		approvals.attended = true;
+		approvals.interactive = true;
 		assistant.events.subscribe(
 			event => event.type === 'approval' && approvals.answer(event.request.callId, {choice: 'once'}),
 		);

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import {expect, test} from 'vitest';
-import {locate} from '../../source/workspace/location.ts';
+import {locate} from '../../source/files/location.ts';
 import {judgeIn} from './judge.ts';
 
 function verdicts(overrides) {

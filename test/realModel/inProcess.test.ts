@@ -1,8 +1,8 @@
 import {tmpdir} from 'node:os';
 import fs from 'fs-extra';
 import {afterAll, beforeAll, describe, expect, test} from 'vitest';
+import {Events} from '../../source/base/events.ts';
 import {localModel} from '../../source/model/local/localModel.ts';
-import {Events} from '../../source/protocol/events.ts';
 import {loadSettings} from '../../source/settings/settings.ts';
 
 const action = {

@@ -1,5 +1,5 @@
 import {createAssistant} from '../../source/assistant/assistant.ts';
-import {newId} from '../../source/protocol/messages.ts';
+import {newId} from '../../source/base/messages.ts';
 import {scratch} from './scratch.ts';
 
 /** A real assistant in this process, in a scratch folder. `use` runs one call through its executor. */

@@ -1,6 +1,6 @@
+import {Events} from '../../source/base/events.ts';
 import {connect} from '../../source/model/connect.ts';
-import {Events} from '../../source/protocol/events.ts';
-import {providers} from '../../source/settings/providers.ts';
+import {providers} from '../../source/model/providers.ts';
 import {loadSettings} from '../../source/settings/settings.ts';
 import {scratch} from './scratch.ts';
 import {raw, scriptedServer, sse} from './server.ts';

@@ -1,7 +1,7 @@
 import {setImmediate} from 'node:timers/promises';
 import fc from 'fast-check';
 import {expect, test} from 'vitest';
-import {isWithin} from '../../source/protocol/paths.ts';
+import {isWithin} from '../../source/base/paths.ts';
 import {Schedule} from '../../source/toolkit/schedule.ts';
 
 const claim = fc.record({path: fc.constantFrom('/', '/a', '/ab', '/a/b', '/a/c', '/a/b/c'), changes: fc.boolean()});

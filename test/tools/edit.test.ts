@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import {describe, expect, test} from 'vitest';
-import {replaceText} from '../../source/workspace/edit/replaceText.ts';
-import {parseTextFile} from '../../source/workspace/textFile.ts';
+import {replaceText} from '../../source/files/edit/replaceText.ts';
+import {parseTextFile} from '../../source/files/textFile.ts';
 import {projectWith} from '../support/assistant.ts';
 
 const latin1 = text => Buffer.from(text, 'latin1');

@@ -1,5 +1,5 @@
 import {expect, test} from 'vitest';
-import {FileIndex} from '../../source/workspace/fileIndex.ts';
+import {FileIndex} from '../../source/ui/composer/fileIndex.ts';
 import {scratch} from '../support/scratch.ts';
 
 test('what a query finds does not depend on the queries before it', async () => {

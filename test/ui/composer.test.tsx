@@ -2,10 +2,10 @@ import {stripVTControlCharacters} from 'node:util';
 import {render} from 'ink-testing-library';
 import {expect, onTestFinished, test} from 'vitest';
 import {App} from '../../source/ui/App.tsx';
-import {tokens} from '../../source/ui/amounts.ts';
+import {layOut, verticalMove} from '../../source/ui/composer/buffer.ts';
 import {Draft} from '../../source/ui/composer/draft.ts';
-import {layOut, verticalMove} from '../../source/ui/composer/layout.ts';
-import {listRows} from '../../source/ui/dialogs/list.ts';
+import {listRows} from '../../source/ui/dialogs/Dialog.tsx';
+import {tokens} from '../../source/ui/style.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
 

@@ -3,7 +3,7 @@ import chalk from 'chalk';
 import fc from 'fast-check';
 import {expect, test} from 'vitest';
 import {MarkdownStream} from '../../source/ui/markdown/stream.ts';
-import {diffRows} from '../../source/ui/output/diff.ts';
+import {diffRows} from '../../source/ui/output/results.ts';
 
 chalk.level = 1;
 

@@ -1,7 +1,7 @@
 import {statSync} from 'node:fs';
 import {createServer, request as forward} from 'node:http';
 import {expect, onTestFinished, test} from 'vitest';
-import {providers} from '../../source/settings/providers.ts';
+import {providers} from '../../source/model/providers.ts';
 import {runCli, setUp} from '../support/cli.ts';
 import {scratch} from '../support/scratch.ts';
 import {chunk, done, raw, scriptedServer} from '../support/server.ts';

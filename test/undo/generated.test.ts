@@ -1,5 +1,5 @@
 import {expect, test} from 'vitest';
-import {reportLines} from '../../source/workspace/checkpoints/report.ts';
+import {reportLines} from '../../source/undo/report.ts';
 import {undoable} from './support.ts';
 
 test('build output is counted, and a later build does not block the undo', async () => {

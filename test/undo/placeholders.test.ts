@@ -1,7 +1,7 @@
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
-import {protectedNames} from '../../source/permissions/concerns.ts';
-import {holdAbsentPath} from '../../source/permissions/sandbox/placeholders.ts';
+import {holdAbsentPath} from '../../source/exec/sandbox/bubblewrap.ts';
+import {protectedNames} from '../../source/files/places.ts';
 import {judgeIn} from '../permissions/judge.ts';
 import {runCli, setUp} from '../support/cli.ts';
 import {undoable} from './support.ts';

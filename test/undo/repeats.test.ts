@@ -1,7 +1,7 @@
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
-import {Blobs} from '../../source/workspace/checkpoints/blobs.ts';
-import {planReversal} from '../../source/workspace/checkpoints/plan.ts';
+import {Blobs} from '../../source/undo/blobs.ts';
+import {planReversal} from '../../source/undo/plan.ts';
 import {scratch} from '../support/scratch.ts';
 
 const none = {kind: 'none'};

@@ -1,9 +1,9 @@
 import {execFileSync} from 'node:child_process';
 import fs from 'node:fs';
-import {Events} from '../../source/protocol/events.ts';
-import {sha256} from '../../source/protocol/hash.ts';
-import {newId} from '../../source/protocol/messages.ts';
-import {Checkpoints} from '../../source/workspace/checkpoints/checkpoints.ts';
+import {Events} from '../../source/base/events.ts';
+import {newId} from '../../source/base/messages.ts';
+import {sha256} from '../../source/base/text.ts';
+import {Checkpoints} from '../../source/undo/checkpoints.ts';
 import {scratch} from '../support/scratch.ts';
 
 /** Every name under a folder, as bytes, with its kind, mode and content. */

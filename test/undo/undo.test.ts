@@ -1,6 +1,6 @@
 import fs from 'fs-extra';
 import {describe, expect, test} from 'vitest';
-import {reportLines} from '../../source/workspace/checkpoints/report.ts';
+import {reportLines} from '../../source/undo/report.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {needs} from '../support/scratch.ts';
 import {manyFiles, treeOf, undoable} from './support.ts';

@@ -1,13 +1,13 @@
 import {Lexer, Parser, parseDocument, visit} from 'yaml';
 
-const deepestNesting = 20;
+const maxNesting = 20;
 
 /** Building a document recurses, and running out of stack there can abort the process. This first stage does not. */
 function isTooDeep(text: string): boolean {
 	const parser = new Parser();
 	for (const lexeme of new Lexer().lex(text)) {
 		Array.from(parser.next(lexeme));
-		if (parser.stack.length > deepestNesting) return true;
+		if (parser.stack.length > maxNesting) return true;
 	}
 	return false;
 }

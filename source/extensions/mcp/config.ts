@@ -1,11 +1,10 @@
 import {validateHeaderName, validateHeaderValue} from 'node:http';
 import path from 'node:path';
 import * as z from 'zod/mini';
-import {isRecord} from '../../protocol/json.ts';
-import {validate} from '../../protocol/validate.ts';
-import type {Environment} from '../../settings/folders.ts';
-import type {Settings} from '../../settings/settings.ts';
-import type {Program} from '../../workspace/process.ts';
+import {isRecord} from '../../base/json.ts';
+import {validate} from '../../base/validate.ts';
+import type {Program} from '../../exec/process.ts';
+import type {Environment, Settings} from '../../settings/settings.ts';
 import {providerKeyTest} from '../providerKeys.ts';
 
 export type LocalServer = Program & {cwd: string; env: Environment};

@@ -7,12 +7,11 @@ import {
 	type Transport,
 } from '@modelcontextprotocol/client';
 import packageJson from '../../../package.json' with {type: 'json'};
-import {messageOf} from '../../protocol/errors.ts';
-import {withDeadline} from '../../toolkit/deadline.ts';
+import {withDeadline} from '../../base/async.ts';
+import {messageOf} from '../../base/errors.ts';
 import type {ToolContext} from '../../toolkit/tool.ts';
 import type {Launch} from './config.ts';
-import {httpTransport} from './http.ts';
-import {ProcessTransport} from './stdio.ts';
+import {httpTransport, ProcessTransport} from './transports.ts';
 
 export type Listing = {tools: Tool[]; instructions?: string};
 

@@ -1,16 +1,16 @@
 import * as z from 'zod/mini';
-import {count, oneLine} from '../../protocol/text.ts';
-import {estimateTokens, fitTokens, tokensOf} from '../../protocol/tokens.ts';
+import {count, oneLine} from '../../base/text.ts';
+import {estimateTokens, fitTokens, tokensOf} from '../../base/tokens.ts';
 import type {ToolRegistry} from '../../toolkit/registry.ts';
 import {createNamedTool, type ToolDefinition, type ToolOutput, toolOutput} from '../../toolkit/tool.ts';
 import {category} from './tools.ts';
 
 const finderName = 'find_tools';
-const largestBudget = 5000;
+const maxBudget = 5000;
 const shareOfWindow = 0.1;
 const tokensForServerNames = 120;
-const mostLoaded = 5;
-const mostNamed = 30;
+const maxLoaded = 5;
+const maxNamed = 30;
 
 /** Lower case and without a plural's `s`, split at punctuation and at camel case. */
 function wordsOf(text: string): string[] {
@@ -50,7 +50,7 @@ export class Deferral {
 	readonly #servers: ReadonlyMap<string, {toolNames: string[]}>;
 	/** Oldest first. */
 	#loaded: string[] = [];
-	#budget = largestBudget;
+	#budget = maxBudget;
 	#finder?: ToolDefinition;
 
 	constructor(registry: ToolRegistry, servers: ReadonlyMap<string, {toolNames: string[]}>) {
@@ -59,7 +59,7 @@ export class Deferral {
 	}
 
 	offer(tools: ToolDefinition[], window = Number.POSITIVE_INFINITY): ToolDefinition[] {
-		this.#budget = Math.min(largestBudget, window * shareOfWindow);
+		this.#budget = Math.min(maxBudget, window * shareOfWindow);
 		const all = this.#registry.createScoped(this.#registry.search({category}));
 		const fits = tokensOf(all.definitions()) + estimateTokens(all.tutorials()) <= this.#budget;
 		if (this.#finder) this.#registry.unregister(finderName);
@@ -97,15 +97,15 @@ export class Deferral {
 	#find(query: string): ToolOutput {
 		const all = this.#definitionsOf(this.#registry.search({category}));
 		const matches = ranked(all, query);
-		const found = fitting(matches.slice(0, mostLoaded), this.#budget);
+		const found = fitting(matches.slice(0, maxLoaded), this.#budget);
 		this.#load(found);
 		const rest = (found.length > 0 ? matches.slice(found.length) : all).map(tool => tool.name);
 		const lines = [
 			found.length > 0 ? 'You can now call:' : 'No tool matches.',
 			...found.map(tool => `${tool.name}: ${oneLine(tool.description)}`),
 		];
-		const more = rest.length > mostNamed ? ` and ${rest.length - mostNamed} more` : '';
-		if (rest.length > 0) lines.push(`Others, to load by name: ${rest.slice(0, mostNamed).join(', ')}${more}`);
+		const more = rest.length > maxNamed ? ` and ${rest.length - maxNamed} more` : '';
+		if (rest.length > 0) lines.push(`Others, to load by name: ${rest.slice(0, maxNamed).join(', ')}${more}`);
 		return toolOutput({text: lines.join('\n'), display: {kind: 'summary', text: count(found.length, 'tool')}});
 	}
 

@@ -1,7 +1,7 @@
 import type {CallToolResult, Tool} from '@modelcontextprotocol/client';
-import {messageOf} from '../../protocol/errors.ts';
-import {count, oneLine} from '../../protocol/text.ts';
-import {nameOf} from '../../toolkit/package.ts';
+import {messageOf} from '../../base/errors.ts';
+import {count, oneLine} from '../../base/text.ts';
+import {nameOf} from '../../toolkit/styles.ts';
 import type {ToolContext} from '../../toolkit/tool.ts';
 import type {Host} from '../extension.ts';
 import type {Launch} from './config.ts';

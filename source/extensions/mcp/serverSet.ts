@@ -1,19 +1,19 @@
-import {messageOf} from '../../protocol/errors.ts';
-import {isRecord} from '../../protocol/json.ts';
-import {commandLine} from '../../protocol/text.ts';
-import {withDeadline} from '../../toolkit/deadline.ts';
-import {claimOf, scriptsIn} from '../claims.ts';
+import {withDeadline} from '../../base/async.ts';
+import {messageOf} from '../../base/errors.ts';
+import {isRecord} from '../../base/json.ts';
+import {commandLine} from '../../base/text.ts';
 import type {Extension, Host} from '../extension.ts';
+import {scriptsIn, trustRequestFor} from '../trustedScripts.ts';
 import {describeEntry, type Launch, launchOf, readEntry} from './config.ts';
 import {Deferral} from './deferral.ts';
 import {Server} from './server.ts';
 import type {ServerSource} from './sources.ts';
-import {longestServerName} from './tools.ts';
+import {maxServerNameLength} from './tools.ts';
 
 const defaultWaitSeconds = 10;
 
 /** A first start may well have to download the server. */
-const leastStartSeconds = 120;
+const minStartSeconds = 120;
 
 const secondsIn = (milliseconds?: string) =>
 	Number(milliseconds) > 0 ? Math.min(Number(milliseconds), 2 ** 31 - 1) / 1000 : undefined;
@@ -52,7 +52,7 @@ export class ServerSet {
 				this.#idle.set(name, 'disabled');
 				if (disabled.includes(name) || (isRecord(given) && (given.disabled === true || given.enabled === false)))
 					return [];
-				if (name.length > longestServerName) throw new Error(`its name is over ${longestServerName} characters`);
+				if (name.length > maxServerNameLength) throw new Error(`its name is over ${maxServerNameLength} characters`);
 				const entry = readEntry(given);
 				const launch = launchOf(entry, isProject, settings);
 				this.#idle.set(name, 'not started: this project is not trusted');
@@ -67,13 +67,13 @@ export class ServerSet {
 			describeEntry(entry).map((line, index) => (index === 0 ? `MCP server ${name}: ${line}` : line)),
 		);
 		const limits = {
-			startSeconds: Math.max(leastStartSeconds, this.#waitSeconds),
+			startSeconds: Math.max(minStartSeconds, this.#waitSeconds),
 			callSeconds: secondsIn(settings.env.MCP_TOOL_TIMEOUT),
 		};
 		return {
 			claim:
 				isProject && usable.length > 0
-					? claimOf(
+					? trustRequestFor(
 							summary,
 							usable.flatMap(({launch}) => this.#scriptsOf(launch)),
 						)
@@ -105,7 +105,7 @@ export class ServerSet {
 
 	/** The model may be free to edit a server's script, so trust is checked again before each start. */
 	#guardOf(launch: Launch): () => void {
-		const version = () => claimOf([], this.#scriptsOf(launch)).fingerprint;
+		const version = () => trustRequestFor([], this.#scriptsOf(launch)).fingerprint;
 		const trusted = version();
 		return () => {
 			if (this.#host.permissions.mode !== 'full' && version() !== trusted)
@@ -116,7 +116,7 @@ export class ServerSet {
 	/** With nobody there, the first prompt may be the only one. A program that hands over servers counts on them too. */
 	async #waitOnce(signal: AbortSignal): Promise<void> {
 		const {permissions, settings} = this.#host;
-		if (this.#hasWaited || (permissions.approvals.attended && !settings.explicit.includes('mcpServers'))) return;
+		if (this.#hasWaited || (permissions.approvals.interactive && !settings.explicit.includes('mcpServers'))) return;
 		const starting = () => [...this.#servers.values()].filter(server => server.isStarting);
 		signal.throwIfAborted();
 		await withDeadline(this.#waitSeconds, signal, () => Promise.all(starting().map(server => server.start()))).catch(

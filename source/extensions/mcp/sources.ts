@@ -1,6 +1,6 @@
 import path from 'node:path';
 import * as z from 'zod/mini';
-import {messageOf} from '../../protocol/errors.ts';
+import {messageOf} from '../../base/errors.ts';
 import {readConfig} from '../../settings/configFile.ts';
 import type {Host} from '../extension.ts';
 import {settingsIn} from '../settingsFiles.ts';

@@ -1,18 +1,17 @@
 import type {CallToolResult, ContentBlock, Tool} from '@modelcontextprotocol/client';
-import {sha256} from '../../protocol/hash.ts';
-import type {JsonSchema} from '../../protocol/messages.ts';
-import {head, oneLine} from '../../protocol/text.ts';
-import {ToolPackage} from '../../toolkit/package.ts';
+import type {JsonSchema} from '../../base/messages.ts';
+import {head, oneLine, sha256} from '../../base/text.ts';
+import {ToolPackage} from '../../toolkit/styles.ts';
 import {type Effect, type ToolContext, type ToolDefinition, type ToolOutput, toolOutput} from '../../toolkit/tool.ts';
 import type {Listing} from './connection.ts';
 
 export const category = 'mcp';
 
 /** It leaves room for `mcp__server__` in every name, which is what a rule about a whole server matches. */
-export const longestServerName = 48;
+export const maxServerNameLength = 48;
 
-const longestName = 64;
-const longestText = 2000;
+const maxNameLength = 64;
+const maxTextLength = 2000;
 
 type Args = Record<string, unknown>;
 
@@ -25,8 +24,8 @@ export type Origin = {
 
 function validName(server: string, tool: string, isTaken: (name: string) => boolean): string {
 	const name = `mcp__${server}__${tool}`.replace(/[^\w-]/g, '_');
-	if (name.length <= longestName && !isTaken(name)) return name;
-	return `${name.slice(0, longestName - 9)}_${sha256(`${server}\0${tool}`).slice(0, 8)}`;
+	if (name.length <= maxNameLength && !isTaken(name)) return name;
+	return `${name.slice(0, maxNameLength - 9)}_${sha256(`${server}\0${tool}`).slice(0, 8)}`;
 }
 
 function textOf(block: ContentBlock): string {
@@ -64,7 +63,7 @@ function definitionFor(tool: Tool, name: string, origin: Origin): ToolDefinition
 	const readOnly = tool.annotations?.readOnlyHint === true && tool.annotations.openWorldHint === false;
 	return {
 		name,
-		description: head(tool.description ?? tool.title ?? '', longestText),
+		description: head(tool.description ?? tool.title ?? '', maxTextLength),
 		parameters: parameters as JsonSchema,
 		category,
 		readOnly,
@@ -90,7 +89,7 @@ export class ServerPackage extends ToolPackage {
 
 	constructor({tools, instructions = ''}: Listing, origin: Origin) {
 		super();
-		this.#instructions = head(instructions.trim(), longestText);
+		this.#instructions = head(instructions.trim(), maxTextLength);
 		const names = new Set<string>();
 		for (const tool of new Map(tools.map(each => [each.name, each])).values()) {
 			const name = validName(origin.name, tool.name, each => names.has(each) || origin.isTaken(each));

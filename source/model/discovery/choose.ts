@@ -1,10 +1,9 @@
-import {UsageError} from '../../protocol/errors.ts';
-import {providers} from '../../settings/providers.ts';
+import {UsageError} from '../../base/errors.ts';
 import type {Settings} from '../../settings/settings.ts';
 import {addressEndpoint, type Endpoint, hasKey, NotConfigured, providerEndpoints} from '../endpoint.ts';
 import {hostOf, ModelError} from '../failures.ts';
-import {fetchListing, type Listed, listingOf} from './listing.ts';
-import {ifPossible} from './lookUp.ts';
+import {providers} from '../providers.ts';
+import {fetchListing, ifPossible, type Listed, listingOf} from './listing.ts';
 
 type Choice = {endpoint: Endpoint; listing?: Listed[]};
 

@@ -1,14 +1,14 @@
 import type {Endpoint} from '../endpoint.ts';
 import type {ModelFacts} from '../model.ts';
-import {ifPossible, lookUp, tokenCount} from './lookUp.ts';
+import {ifPossible, lookUp, tokenCount} from './listing.ts';
 
 /** `hosted`: the server only passes requests on to a service. */
 type ServerFacts = ModelFacts & {hosted?: boolean};
 
 type Ask = (endpoint: Endpoint, signal: AbortSignal) => Promise<ServerFacts>;
 
-const longestLoadMs = 10 * 60_000;
-const smallestOllamaWindow = 4096;
+const maxLoadMs = 10 * 60_000;
+const minOllamaWindow = 4096;
 
 const askLlamaCpp: Ask = async (endpoint, signal) => {
 	type Props = {default_generation_settings?: {n_ctx?: number}; chat_template_caps?: {supports_tools?: boolean}};
@@ -32,13 +32,13 @@ const askOllama: Ask = async (endpoint, signal) => {
 		return {nativeTools, window: tokenCount(trained?.[1]), constrains: false, hosted: true};
 	}
 	// Only a loaded model has a window. This loads it as the first request would, and generates nothing.
-	if (shown) await ifPossible(lookUp(endpoint, '../api/generate', {signal, body, limitMs: longestLoadMs}), signal);
+	if (shown) await ifPossible(lookUp(endpoint, '../api/generate', {signal, body, limitMs: maxLoadMs}), signal);
 	const loaded = await ifPossible(lookUp<Loaded>(endpoint, '../api/ps', {signal}), signal);
 	const names = [endpoint.model, `${endpoint.model}:latest`].map(name => name.toLowerCase());
 	const window = tokenCount(loaded?.models?.find(({name = ''}) => names.includes(name.toLowerCase()))?.context_length);
 	if (!shown && !window) throw new Error('This is not Ollama, or not one of its models.');
 	const parameters = tokenCount(shown?.model_info?.['general.parameter_count']);
-	return {nativeTools, parameters, window: window ?? smallestOllamaWindow};
+	return {nativeTools, parameters, window: window ?? minOllamaWindow};
 };
 
 const askLmStudio: Ask = async (endpoint, signal) => {

@@ -1,13 +1,21 @@
 import {createHash} from 'node:crypto';
-import fs from 'node:fs';
+import fs, {statfsSync} from 'node:fs';
 import {type FileHandle, open} from 'node:fs/promises';
 import path from 'node:path';
-import {unlessMissing} from '../../protocol/errors.ts';
-import type {Listener} from '../../protocol/events.ts';
-import {sha256} from '../../protocol/hash.ts';
+import {unlessMissing} from '../../base/errors.ts';
+import type {Listener} from '../../base/events.ts';
+import {megabytes, sha256} from '../../base/text.ts';
 import {ModelError} from '../failures.ts';
-import {withRetries} from '../retry.ts';
-import type {HubFile, Repository} from './hub.ts';
+import {withRetries} from '../request.ts';
+import type {HubFile, Repository} from './weights.ts';
+
+export function requireSpace(folder: string, bytes: number): void {
+	const {bavail, bsize} = statfsSync(folder);
+	if (bavail * bsize >= bytes) return;
+	throw new Error(
+		`The download needs ${megabytes(bytes)} in ${folder}, where ${megabytes(bavail * bsize)} are free; make room, or point XDG_DATA_HOME at another disk.`,
+	);
+}
 
 export type Transfer = {repository: Repository; file: HubFile; target: string};
 
@@ -50,7 +58,8 @@ async function fetchRest({repository, file}: Transfer, handle: FileHandle, repor
 	} catch (error) {
 		if (error !== response.errored) throw error;
 	}
-	if (position < file.size) throw new ModelError('passing', `The download of ${file.path} broke off, and can resume.`);
+	if (position < file.size)
+		throw new ModelError('retryable', `The download of ${file.path} broke off, and can resume.`);
 }
 
 async function hashOf(handle: FileHandle, report: Report, signal: AbortSignal): Promise<string> {

@@ -2,14 +2,74 @@ import fs from 'node:fs';
 import {createRequire} from 'node:module';
 import path from 'node:path';
 import {pathToFileURL} from 'node:url';
-import {assetPath} from '../../protocol/assets.ts';
-import {messageOf, UsageError} from '../../protocol/errors.ts';
-import {oneLine} from '../../protocol/text.ts';
+import {assetPath} from '../../base/assets.ts';
+import {messageOf, UsageError} from '../../base/errors.ts';
+import {oneLine} from '../../base/text.ts';
+import {OutputBuffer} from '../../exec/output.ts';
+import {runProcess} from '../../exec/process.ts';
 import type {Settings} from '../../settings/settings.ts';
-import {OutputBuffer} from '../../workspace/outputBuffer.ts';
-import {runProcess} from '../../workspace/process.ts';
-import {requireSpace} from './disk.ts';
-import type {Library, Llama} from './engineTypes.ts';
+import {requireSpace} from './download.ts';
+
+// As much of node-llama-cpp as Inkling uses. It is installed on demand, so its own declarations are not at hand.
+
+export type Turn = {type: 'system' | 'user'; text: string} | {type: 'model'; response: string[]};
+
+type Sequence = {
+	readonly nextTokenIndex: number;
+	readonly tokenMeter: {readonly usedOutputTokens: number};
+	adaptStateToTokens(tokens: number[], allowShift: boolean): Promise<void>;
+	evaluateWithoutGeneratingNewTokens(tokens: number[]): Promise<void>;
+};
+
+export type LoadedModel = {
+	readonly tokenizer: unknown;
+	readonly trainContextSize: number;
+	readonly fileInsights: {readonly totalParameters: number};
+	createContext(options: {
+		contextSize: number | {max: number};
+		threads: number;
+		createSignal: AbortSignal;
+	}): Promise<{readonly contextSize: number; getSequence(): Sequence}>;
+	dispose(): Promise<void>;
+};
+
+export type Llama = {
+	readonly gpu: string | false;
+	readonly cpuMathCores: number;
+	loadModel(options: {modelPath: string; loadSignal: AbortSignal}): Promise<LoadedModel>;
+	createGrammarForJsonSchema(schema: object): Promise<unknown>;
+};
+
+type LlamaChat = {
+	readonly chatWrapper: {
+		generateContextState(options: {chatHistory: Turn[]}): {contextText: {tokenize(tokenizer: unknown): number[]}};
+	};
+	generateResponse(
+		history: Turn[],
+		options: {
+			signal: AbortSignal;
+			maxTokens: number;
+			grammar: unknown;
+			temperature: number;
+			topK: number;
+			topP: number;
+			repeatPenalty: false;
+			onResponseChunk(chunk: {text: string; segmentType?: string}): void;
+		},
+	): Promise<{metadata: {stopReason: string}}>;
+};
+
+export type Library = {
+	getLlama(options: {
+		gpu: 'metal' | false;
+		build: 'never';
+		skipDownload: true;
+		progressLogs: false;
+		logLevel: 'error';
+		logger(level: string, message: string): void;
+	}): Promise<Llama>;
+	LlamaChat: new (options: {contextSequence: Sequence}) => LlamaChat;
+};
 
 /** `complaints` holds llama.cpp's latest errors, which explain a failure better than what is thrown. */
 export type Engine = {library: Library; llama: Llama; complaints: string[]};

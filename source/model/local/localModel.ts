@@ -1,11 +1,11 @@
-import {messageOf} from '../../protocol/errors.ts';
-import type {Events} from '../../protocol/events.ts';
-import {oneLine} from '../../protocol/text.ts';
+import {messageOf} from '../../base/errors.ts';
+import type {Events} from '../../base/events.ts';
+import {oneLine} from '../../base/text.ts';
 import type {Settings} from '../../settings/settings.ts';
 import {ModelError} from '../failures.ts';
 import type {Model, ModelFacts} from '../model.ts';
 import {engineDownload, hasEngine, installEngine, startEngine} from './engine.ts';
-import {openSession, type Session} from './session.ts';
+import {type InferenceContext, openContext} from './session.ts';
 import {findWeights} from './weights.ts';
 
 /** Runs jobs one at a time. An interrupted caller is let go at once, while the next job waits for the engine. */
@@ -22,7 +22,7 @@ function queue() {
 		});
 }
 
-async function load(spec: string, settings: Settings, events: Events, signal: AbortSignal): Promise<Session> {
+async function load(spec: string, settings: Settings, events: Events, signal: AbortSignal): Promise<InferenceContext> {
 	const needsEngine = !hasEngine(settings);
 	const {file, missing} = await findWeights(spec, settings, signal, events.emit);
 	const downloads = [needsEngine && engineDownload, missing?.description].filter(Boolean);
@@ -31,7 +31,7 @@ async function load(spec: string, settings: Settings, events: Events, signal: Ab
 	if (needsEngine) await installEngine(settings, signal);
 	const engine = await startEngine(settings);
 	await missing?.fetch();
-	const session = await openSession(engine, file, settings.contextWindow, signal);
+	const session = await openContext(engine, file, settings.contextWindow, signal);
 	if ((settings.contextWindow ?? 0) > session.trainedWindow)
 		events.warn(`The model was trained on a window of ${session.trainedWindow} tokens, and answers badly past it.`);
 	return session;
@@ -41,9 +41,9 @@ async function load(spec: string, settings: Settings, events: Events, signal: Ab
 export function localModel(spec: string, settings: Settings, events: Events): Model {
 	const inTurn = queue();
 	const facts: ModelFacts = {nativeTools: false, constrains: true};
-	let session: Session | undefined;
+	let session: InferenceContext | undefined;
 
-	async function loaded(signal: AbortSignal): Promise<Session> {
+	async function loaded(signal: AbortSignal): Promise<InferenceContext> {
 		session ??= await load(spec, settings, events, signal);
 		facts.window ??= session.window;
 		facts.parameters = session.parameters;

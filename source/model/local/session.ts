@@ -1,15 +1,61 @@
 import {availableParallelism} from 'node:os';
-import {messageOf} from '../../protocol/errors.ts';
-import {fullText, type Message} from '../../protocol/messages.ts';
-import {oneLine} from '../../protocol/text.ts';
+import {messageOf} from '../../base/errors.ts';
+import {isRecord} from '../../base/json.ts';
+import {fullText, type JsonSchema, type Message} from '../../base/messages.ts';
+import {oneLine} from '../../base/text.ts';
 import {ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import type {Engine} from './engine.ts';
-import type {LoadedModel, Turn} from './engineTypes.ts';
-import {grammarSchema} from './grammar.ts';
+import type {Engine, LoadedModel, Turn} from './engine.ts';
+
+const maxCombined = 4;
+
+const anyValue = {
+	oneOf: [
+		{type: ['string', 'number', 'boolean', 'null']},
+		{type: 'array'},
+		{type: 'object', additionalProperties: true},
+	],
+};
+
+/** Every subset of a few names. Of many: none, each alone, and all. */
+function choicesOf(names: string[]): string[][] {
+	if (names.length > maxCombined) return [[], ...names.map(name => [name]), names];
+	return Array.from({length: 2 ** names.length}, (_, bits) => names.filter((_, index) => bits & (1 << index)));
+}
+
+function objectShapes({properties = {}, required, additionalProperties}: JsonSchema): object {
+	const fields = Object.entries(properties).map(([name, schema]) => [name, grammarSchema(schema)] as const);
+	if (fields.length === 0)
+		return {
+			type: 'object',
+			additionalProperties: additionalProperties !== false && grammarSchema(additionalProperties),
+		};
+	const optional = Object.keys(properties).filter(name => !(Array.isArray(required) && required.includes(name)));
+	const shape = (chosen: string[]) => ({
+		type: 'object',
+		properties: Object.fromEntries(fields.filter(([name]) => chosen.includes(name) || !optional.includes(name))),
+	});
+	return {oneOf: choicesOf(optional).map(shape)};
+}
+
+/**
+ * A JSON schema in the engine's own dialect, which has no `anyOf` and requires every property that it is given.
+ * Bounds and patterns are left out: the executor checks those.
+ */
+export function grammarSchema(schema: unknown): object {
+	if (!isRecord(schema)) return anyValue;
+	const {type, anyOf, oneOf = anyOf, items} = schema;
+	if (Array.isArray(oneOf)) return {oneOf: oneOf.map(grammarSchema)};
+	if ('const' in schema) return {const: schema.const};
+	if (Array.isArray(schema.enum)) return {enum: schema.enum};
+	if (Array.isArray(type)) return {oneOf: type.map(one => grammarSchema({...schema, type: one}))};
+	if (type === 'array') return {type, items: grammarSchema(items)};
+	if (type === 'object' || (!type && schema.properties)) return objectShapes(schema);
+	return type ? {type} : anyValue;
+}
 
 /** A loaded model. It holds one evaluated conversation, so it takes one request at a time. */
-export type Session = {
+export type InferenceContext = {
 	window: number;
 	trainedWindow: number;
 	parameters: number;
@@ -17,10 +63,10 @@ export type Session = {
 };
 
 /** Memory grows with the window: the default model's 16k takes about as much as its weights. */
-const largestDefaultWindow = 16_384;
+const maxDefaultWindow = 16_384;
 /** The engine drops old messages silently when the window fills, so an answer stops this far short of that. */
 const spareTokens = 32;
-const shortestAnswer = 64;
+const minAnswerTokens = 64;
 /** As the default model's publisher advises. A penalty on repetition would corrupt code, which repeats itself. */
 const sampling = {temperature: 0.7, topK: 20, topP: 0.8, repeatPenalty: false} as const;
 
@@ -37,7 +83,7 @@ function turnsOf({system, messages}: ModelRequest): Turn[] {
 async function sessionOn(engine: Engine, model: LoadedModel, size: number | undefined, signal: AbortSignal) {
 	const {library, llama} = engine;
 	const context = await model.createContext({
-		contextSize: size ?? {max: Math.min(largestDefaultWindow, model.trainContextSize)},
+		contextSize: size ?? {max: Math.min(maxDefaultWindow, model.trainContextSize)},
 		// The engine's own choice is at least four, which stalls a machine with fewer cores.
 		threads: Math.min(llama.cpuMathCores, availableParallelism()),
 		createSignal: signal,
@@ -62,7 +108,7 @@ async function sessionOn(engine: Engine, model: LoadedModel, size: number | unde
 		const turns = turnsOf(request);
 		const tokens = chat.chatWrapper.generateContextState({chatHistory: turns}).contextText.tokenize(model.tokenizer);
 		const room = window - tokens.length - spareTokens;
-		if (room < Math.min(shortestAnswer, maxOutput)) {
+		if (room < Math.min(minAnswerTokens, maxOutput)) {
 			const problem = `The conversation takes ${tokens.length} tokens, which leaves no room in the model's window of ${window}.`;
 			throw Object.assign(new ModelError('overflow', problem), {window});
 		}
@@ -85,12 +131,12 @@ async function sessionOn(engine: Engine, model: LoadedModel, size: number | unde
 }
 
 /** Without `size`, the window is as large as the model and the free memory allow, up to a default. */
-export async function openSession(
+export async function openContext(
 	engine: Engine,
 	file: string,
 	size: number | undefined,
 	signal: AbortSignal,
-): Promise<Session> {
+): Promise<InferenceContext> {
 	let model: LoadedModel | undefined;
 	try {
 		model = await engine.llama.loadModel({modelPath: file, loadSignal: signal});

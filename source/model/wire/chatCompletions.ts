@@ -1,11 +1,133 @@
-import {newId, type Usage} from '../../protocol/messages.ts';
-import type {Endpoint} from '../endpoint.ts';
+import {parseOrUndefined} from '../../base/json.ts';
+import {type AnswerMessage, type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
+import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, ModelError, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import {type CallFragment, CallFragments} from './callFragments.ts';
-import {type ChatReplay, chatRequest, validChatId} from './chatRequest.ts';
+import type {Quirks} from '../providers.ts';
 import {readEvents} from './eventStream.ts';
+import {argumentsOf, dataUrl, functionsOf, historyFor} from './history.ts';
 import {post} from './openaiClient.ts';
+
+/** What goes back with an answer, to the model that gave it. */
+export type ChatReplay = {
+	/** The field that the answer's reasoning came in. */
+	field?: string;
+	/** OpenRouter's `reasoning_details`. */
+	details?: object[];
+	/** Each call's `extra_content`, which holds Gemini's signatures. */
+	extras?: unknown[];
+	/** Ids that the server made, and that others would refuse. */
+	ownIds?: string[];
+};
+
+export const validChatId = ({shortIds}: Quirks) => (shortIds ? /^[A-Za-z0-9]{9}$/ : /^[\w-]{1,40}$/);
+
+const unsigned = {google: {thought_signature: 'skip_thought_signature_validator'}};
+
+function reasoningOf({reasoning = ''}: AnswerMessage, {field, details}: ChatReplay, {reasoningBack}: Quirks): object {
+	if (reasoningBack === 'never') return {};
+	if (reasoningBack === 'always') return {reasoning_content: field ? reasoning : ''};
+	if (details) return {reasoning_details: details};
+	return field && reasoning ? {[field]: reasoning} : {};
+}
+
+function answerOf(message: AnswerMessage, quirks: Quirks): object {
+	const replay = (message.replay?.data ?? {}) as ChatReplay;
+	const calls = message.calls.map((call, index) => ({
+		id: call.id,
+		type: 'function',
+		function: {name: call.name, arguments: JSON.stringify(argumentsOf(call))},
+		extra_content: replay.extras?.[index] ?? (quirks.signedCalls && index === 0 ? unsigned : undefined),
+	}));
+	return {
+		role: 'assistant',
+		content: message.text,
+		...reasoningOf(message, replay, quirks),
+		tool_calls: calls.length > 0 ? calls : undefined,
+	};
+}
+
+function toWire(message: Message, before: Message | undefined, quirks: Quirks): object[] {
+	if (message.role === 'assistant') return [answerOf(message, quirks)];
+	if (message.role === 'tool') return [{role: 'tool', tool_call_id: message.callId, content: message.text}];
+	const text = fullText(message);
+	const images = (message.images ?? []).map(image => ({type: 'image_url', image_url: {url: dataUrl(image)}}));
+	const user = {role: 'user', content: images.length > 0 ? [{type: 'text', text}, ...images] : text};
+	return quirks.answerAfterResults && before?.role === 'tool' ? [{role: 'assistant', content: 'Noted.'}, user] : [user];
+}
+
+export function chatRequest(endpoint: Endpoint, {system, messages, tools, maxOutput, schema}: ModelRequest): object {
+	const {model, quirks} = endpoint;
+	const history = historyFor(nameOf(endpoint), messages, validChatId(quirks));
+	return {
+		model,
+		messages: [
+			{role: 'system', content: system},
+			...history.flatMap((message, index) => toWire(message, history[index - 1], quirks)),
+		],
+		tools: functionsOf(tools, quirks)?.map(spec => ({type: 'function', function: spec})),
+		stream: true,
+		stream_options: {include_usage: true},
+		[quirks.completionCap ? 'max_completion_tokens' : 'max_tokens']: maxOutput,
+		response_format: schema && {type: 'json_schema', json_schema: {name: 'answer', schema}},
+		...quirks.extraBody,
+	};
+}
+
+export type CallFragment = {
+	index?: number | null;
+	id?: string | null;
+	function?: {name?: string | null; arguments?: unknown};
+	extra_content?: unknown;
+};
+
+type Draft = {id?: string; name: string; arguments: string; extra?: unknown};
+
+/** Joins streamed pieces into calls, whichever of `index`, `id` and `name` a server omits or repeats. */
+export class CallFragments {
+	readonly #drafts: Draft[] = [];
+	readonly #byIndex = new Map<number, Draft>();
+
+	add(fragment: CallFragment): void {
+		const id = fragment.id && fragment.id !== 'null' ? fragment.id : undefined;
+		const name = fragment.function?.name ?? '';
+		const given = fragment.function?.arguments ?? '';
+		const piece = typeof given === 'string' ? given : JSON.stringify(given);
+		const draft = this.#draftFor(fragment.index ?? undefined, id, name, piece);
+		draft.id ??= id;
+		draft.extra ??= fragment.extra_content;
+		// A name may be sent again whole, or in pieces.
+		draft.name = name.startsWith(draft.name) ? name : draft.name + name;
+		draft.arguments += piece;
+	}
+
+	finish(): Array<Call & {extra?: unknown}> {
+		const used = new Set<string>();
+		return this.#drafts
+			.filter(draft => draft.name || draft.arguments)
+			.map(draft => {
+				const id = draft.id && !used.has(draft.id) ? draft.id : newId();
+				used.add(id);
+				return {...draft, id, name: draft.name.split('<')[0]?.trim() || 'unnamed'};
+			});
+	}
+
+	#draftFor(index: number | undefined, id: string | undefined, name: string, piece: string): Draft {
+		const open =
+			index === undefined
+				? ((id ? this.#drafts.find(draft => draft.id === id) : undefined) ?? this.#drafts.at(-1))
+				: this.#byIndex.get(index);
+		const hasNewId = id && open?.id && id !== open.id && name;
+		const startsOver = name && piece.startsWith('{') && open && isComplete(open.arguments);
+		if (open && !hasNewId && !startsOver) return open;
+		const draft: Draft = {name: '', arguments: ''};
+		this.#drafts.push(draft);
+		if (index !== undefined) this.#byIndex.set(index, draft);
+		return draft;
+	}
+}
+
+const isComplete = (json: string) => json.endsWith('}') && parseOrUndefined(json) !== undefined;
 
 const reasoningFields = ['reasoning_content', 'reasoning', 'reasoning_text'] as const;
 

@@ -1,4 +1,4 @@
-import {newId, type Usage} from '../../protocol/messages.ts';
+import {newId, type Usage} from '../../base/messages.ts';
 import type {Endpoint} from '../endpoint.ts';
 import {hostOf, ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';

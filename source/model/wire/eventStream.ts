@@ -1,10 +1,37 @@
 import type {IncomingMessage} from 'node:http';
-import {isRecord, parseOrUndefined} from '../../protocol/json.ts';
-import {megabytes} from '../../protocol/text.ts';
+import type {Readable} from 'node:stream';
+import {isRecord, parseOrUndefined} from '../../base/json.ts';
+import {megabytes} from '../../base/text.ts';
 import type {Endpoint} from '../endpoint.ts';
 import {connectionFailure, hostOf, ModelError, serverFailure} from '../failures.ts';
 
-import {pace} from './pace.ts';
+const restMs = 30;
+const graceMs = 250;
+const trickleBytes = 32 * 1024;
+
+/**
+ * Waking up for each token costs more than reading it. Once a stream has trickled for a while, it is read a frame
+ * at a time. A short answer and a fast one are never held up.
+ */
+export function pace(stream: Readable): void {
+	const started = Date.now();
+	let received = 0;
+	let isGathering = false;
+
+	function rest(): void {
+		if (received < trickleBytes && Date.now() - started > graceMs) {
+			stream.pause();
+			setTimeout(() => stream.resume(), restMs);
+		}
+		[received, isGathering] = [0, false];
+	}
+
+	stream.on('data', (chunk: string) => {
+		received += chunk.length;
+		if (!isGathering) setImmediate(rest);
+		isGathering = true;
+	});
+}
 
 const eventLimit = 64 * 2 ** 20;
 const lingerMs = 1000;
@@ -66,7 +93,7 @@ class EventParser {
 		const startsAnew = () => data === '[DONE]' || (isField && isRecord(parseOrUndefined(data)));
 		// Skipping an unreadable event could drop a piece of a file's content.
 		if (this.#unparsed.startsWith('{') && startsAnew()) {
-			throw new ModelError('passing', `${hostOf(this.#endpoint)} sent a damaged event.`);
+			throw new ModelError('retryable', `${hostOf(this.#endpoint)} sent a damaged event.`);
 		}
 		if (data === '[DONE]') this.finished = true;
 		if (this.finished || (isField && !this.#unparsed && !data.startsWith('{') && this.#name !== 'error')) return;

@@ -1,11 +1,47 @@
-import {type Call, fullText, type Message, newId, type Usage} from '../../protocol/messages.ts';
+import type {IncomingMessage} from 'node:http';
+import {BaseAnthropic} from '@anthropic-ai/sdk/client';
+import type {APIError} from '@anthropic-ai/sdk/core/error';
+import {type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
-import {declined, endedEarly} from '../failures.ts';
+import {declined, endedEarly, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import {postMessages} from './anthropicClient.ts';
 import {readEvents} from './eventStream.ts';
-import {argumentsOf, functionsOf, historyFor} from './history.ts';
-import {type Layout, piecesOf, replayOf, validBlockId} from './pieces.ts';
+import {argumentsOf, functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
+import {postThrough, sdkOptions} from './sdk.ts';
+
+class Client extends BaseAnthropic {
+	readonly #endpoint: Endpoint;
+
+	constructor(endpoint: Endpoint) {
+		super({
+			baseURL: endpoint.baseUrl,
+			defaultQuery: endpoint.query,
+			// Left alone, the SDK looks for credentials in the environment and on disk, and sends them to any address.
+			apiKey: endpoint.key ?? 'none',
+			authToken: null,
+			webhookKey: null,
+			openTelemetry: false,
+			...sdkOptions,
+		});
+		// This also replaces ANTHROPIC_CUSTOM_HEADERS. Servers that imitate the API read `x-api-key`.
+		const defaultHeaders = endpoint.key ? {'x-api-key': endpoint.key} : {Authorization: null, 'x-api-key': null};
+		Object.assign((this as unknown as {_options: object})._options, {defaultHeaders});
+		this.#endpoint = endpoint;
+	}
+
+	protected override makeStatusError(
+		status: number,
+		body: object,
+		text: string | undefined,
+		headers: Headers,
+	): APIError {
+		return serverFailure(this.#endpoint, body ?? text, status, headers) as unknown as APIError;
+	}
+}
+
+export function postMessages(endpoint: Endpoint, body: object, signal: AbortSignal): Promise<IncomingMessage> {
+	return postThrough(new Client(endpoint), endpoint, {path: '/messages', body, signal});
+}
 
 type Growth = {text?: string; thinking?: string; signature?: string; partial_json?: string};
 type Block = Growth & {type?: string; id?: string; name?: string; input?: unknown};
@@ -24,7 +60,7 @@ type WireEvent = {
 
 /** The format requires a cap. Every current Claude model can write this much. */
 const usualCap = 32_000;
-const largestCap = 64_000;
+const maxCap = 64_000;
 
 function blocksOf(message: Message): object[] {
 	if (message.role === 'tool') {
@@ -63,7 +99,7 @@ function bodyOf(endpoint: Endpoint, {system, messages, tools, maxOutput}: ModelR
 	const cache_control = endpoint.quirks.omit?.includes('cache_control') ? undefined : {type: 'ephemeral'};
 	return {
 		model: endpoint.model,
-		max_tokens: Math.min(maxOutput ?? largestCap, endpoint.outputLimit ?? usualCap),
+		max_tokens: Math.min(maxOutput ?? maxCap, endpoint.outputLimit ?? usualCap),
 		// One mark keeps the tools and instructions for other conversations; the top-level one follows the last message.
 		system: system ? [{type: 'text', text: system, cache_control}] : undefined,
 		cache_control,

@@ -1,11 +1,19 @@
-import {type Call, fullText, type Message, newId, type Usage} from '../../protocol/messages.ts';
+import {type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {readEvents} from './eventStream.ts';
-import {argumentsOf, dataUrl, functionsOf, historyFor} from './history.ts';
+import {
+	argumentsOf,
+	dataUrl,
+	functionsOf,
+	historyFor,
+	type Layout,
+	piecesOf,
+	replayOf,
+	validBlockId,
+} from './history.ts';
 import {post} from './openaiClient.ts';
-import {type Layout, piecesOf, replayOf, validBlockId} from './pieces.ts';
 
 type Item = {
 	type?: string;
@@ -27,7 +35,7 @@ type Outcome = {output?: Item[]; usage?: WireUsage; error?: unknown; incomplete_
 type WireEvent = Outcome & {type?: string; object?: string; delta?: string; item?: Item; response?: Outcome};
 
 // OpenAI refuses a smaller cap.
-const smallestCap = 16;
+const minCap = 16;
 
 function itemsOf(message: Message): object[] {
 	if (message.role === 'tool') return [{type: 'function_call_output', call_id: message.callId, output: message.text}];
@@ -65,7 +73,7 @@ function bodyOf(endpoint: Endpoint, {system, messages, tools, maxOutput}: ModelR
 		input: historyFor(nameOf(endpoint), messages, validBlockId).flatMap(itemsOf),
 		// Left out, `strict` would make optional arguments required.
 		tools: functionsOf(tools, endpoint.quirks)?.map(spec => ({type: 'function', ...spec, strict: false})),
-		max_output_tokens: maxOutput && Math.max(maxOutput, smallestCap),
+		max_output_tokens: maxOutput && Math.max(maxOutput, minCap),
 		store: false,
 		include: ['reasoning.encrypted_content'],
 		stream: true,

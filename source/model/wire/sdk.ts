@@ -1,12 +1,21 @@
 import type {IncomingMessage} from 'node:http';
+import {send, textOf} from '../../base/http.ts';
 import type {Endpoint} from '../endpoint.ts';
 import {connectionFailure, ModelError} from '../failures.ts';
-import {sdkFetch} from '../http.ts';
 
-const longestTimer = 2 ** 31 - 1;
+/** As much of `fetch` as the providers' SDKs use. The body is the Node stream. */
+export const sdkFetch = (async (url: string, init: RequestInit) => {
+	const headers = Object.fromEntries(new Headers(init.headers).entries());
+	const response = await send(url, {method: init.method, headers, body: init.body as string, signal: init.signal});
+	const status = response.statusCode ?? 0;
+	const received = new Headers(Object.entries(response.headers).map(([name, value]) => [name, String(value)]));
+	return {url, status, ok: status < 300, headers: received, body: response, text: () => textOf(response)};
+}) as unknown as typeof fetch;
+
+const maxTimerMs = 2 ** 31 - 1;
 
 /** Retries and time limits are ours. */
-export const sdkOptions = {fetch: sdkFetch, maxRetries: 0, timeout: longestTimer, logLevel: 'off'} as const;
+export const sdkOptions = {fetch: sdkFetch, maxRetries: 0, timeout: maxTimerMs, logLevel: 'off'} as const;
 
 type Client = {
 	post(

@@ -2,16 +2,15 @@ import {lstatSync, readdirSync, readFileSync, statSync} from 'node:fs';
 import {readdir} from 'node:fs/promises';
 import path from 'node:path';
 import ignore from 'ignore';
-import {unlessFailing, unlessMissing} from '../../protocol/errors.ts';
-import {isWithin, withSlashes} from '../../protocol/paths.ts';
-import {type Location, labelOf, realLocation} from '../../workspace/location.ts';
-import {hasGit} from '../../workspace/repository.ts';
+import {unlessFailing, unlessMissing} from '../../base/errors.ts';
+import {isWithin, withSlashes} from '../../base/paths.ts';
+import {hasGit, type Location, labelOf, realLocation} from '../../files/location.ts';
 import {matchesWildcard} from '../rules.ts';
-import type {Descent} from './readOnly.ts';
+import type {Recursion} from './readOnly.ts';
 import {syntaxOf, unquoted} from './words.ts';
 
-const mostEntries = 200_000;
-const mostPaths = 5000;
+const maxEntries = 200_000;
+const maxPaths = 5000;
 
 /** Not `path.resolve`, which would fold `link/..` without following the link. */
 const from = (folder: string, file: string) => (path.isAbsolute(file) ? file : `${folder}/${file}`);
@@ -39,7 +38,7 @@ export class FileFinder {
 	}
 
 	locate(folder: string, file: string): Location {
-		if (++this.#paths > mostPaths) throw new Error(`it names more than ${mostPaths.toLocaleString('en')} paths`);
+		if (++this.#paths > maxPaths) throw new Error(`it names more than ${maxPaths.toLocaleString('en')} paths`);
 		const given = from(folder, file);
 		const named = path.resolve(given);
 		// Links such as `/proc/self/cwd` lead elsewhere for the command than they do here.
@@ -68,7 +67,7 @@ export class FileFinder {
 	}
 
 	/** The files and links under `root` that a search would open, and that `matters` picks out. */
-	async descend(root: string, descent: Descent, matters: (file: string) => boolean): Promise<string[]> {
+	async descend(root: string, descent: Recursion, matters: (file: string) => boolean): Promise<string[]> {
 		const {followsLinks, skipsHidden, skipsIgnored, only, notFiles, notFolders} = descent;
 		const ignored = skipsIgnored ? this.#ignoreTest(root) : undefined;
 		const found: string[] = [];
@@ -110,8 +109,8 @@ export class FileFinder {
 
 	#count<Entry>(entries: Entry[]): Entry[] {
 		this.#entries += entries.length;
-		if (this.#entries > mostEntries)
-			throw new Error(`it looks through more than ${mostEntries.toLocaleString('en')} files`);
+		if (this.#entries > maxEntries)
+			throw new Error(`it looks through more than ${maxEntries.toLocaleString('en')} files`);
 		return entries;
 	}
 }

@@ -1,5 +1,5 @@
 /** What a program may be given while it still cannot write or run anything. Any other flag makes it an ordinary command. */
-export type Usage = {
+export type Options = {
 	/** Letters, as for `getopt`: `n:` takes a value. `#` allows a count such as `-20`. */
 	short?: string;
 	/** Whole names, never abbreviated. `name=` takes a value, which may be the next word; others only after `=`. */
@@ -20,8 +20,8 @@ const plainFilter = /^(?!.*(\b(import|include|modulemeta|ENV)\b|(?<![.\w])env\b)
 const matching =
 	'ignore-case invert-match word-regexp fixed-strings line-number count files-with-matches files-without-match ' +
 	'only-matching quiet text null color regexp= max-count= context= after-context= before-context=';
-const ends: Usage = {short: '#qvn:c:', long: 'lines= bytes= quiet'};
-const grep: Usage = {
+const ends: Options = {short: '#qvn:c:', long: 'lines= bytes= quiet'};
+const grep: Options = {
 	short: '#EFGPiwxvcLloqsbHhnrRaIzZe:m:A:B:C:',
 	long: `${matching} extended-regexp perl-regexp recursive with-filename no-filename no-messages include= exclude= exclude-dir= binary-files=`,
 	script: anything,
@@ -30,14 +30,14 @@ const grep: Usage = {
 const changes =
 	'stat shortstat numstat summary name-only name-status patch no-patch raw color no-color word-diff color-words unified ' +
 	'diff-filter find-renames no-renames ignore-all-space ignore-space-change no-ext-diff no-textconv check exit-code quiet';
-const history: Usage = {
+const history: Options = {
 	short: '#U#pswiMn:S:G:L:',
 	long:
 		`${changes} oneline graph decorate no-decorate all branches tags remotes format pretty abbrev-commit date follow ` +
 		'reverse merges no-merges first-parent left-right count max-count= skip= since= until= after= before= author= grep=',
 };
 
-export const readOnlyPrograms: Record<string, Usage> = {
+export const readOnlyPrograms: Record<string, Options> = {
 	pwd: {short: 'LP', operands: 'none'},
 	whoami: {operands: 'none'},
 	uname: {short: 'amnrsvpo', operands: 'none'},

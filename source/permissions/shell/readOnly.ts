@@ -1,7 +1,7 @@
-import {findWords, readOnlyPrograms, type Usage} from './programs.ts';
+import {findWords, type Options, readOnlyPrograms} from './programs.ts';
 
 /** Which files a program opens under a folder that it is given. The lists hold wildcards for names. */
-export type Descent = {
+export type Recursion = {
 	followsLinks: boolean;
 	skipsHidden?: boolean;
 	skipsIgnored?: boolean;
@@ -15,14 +15,14 @@ export type Descent = {
 export type Reading = {
 	paths: string[];
 	namesOnly?: boolean;
-	descent?: Descent;
+	descent?: Recursion;
 	/** For git, the folder that it starts in. */
 	repository?: string;
 };
 
 type Arguments = {flags: Array<[name: string, value?: string]>; operands: string[]};
 
-function parseArguments(args: string[], {short = '', long = ''}: Usage): Arguments | undefined {
+function parseArguments(args: string[], {short = '', long = ''}: Options): Arguments | undefined {
 	const parsed: Arguments = {flags: [], operands: []};
 	const names = long.split(' ');
 	const rest = [...args];
@@ -57,7 +57,7 @@ function parseArguments(args: string[], {short = '', long = ''}: Usage): Argumen
 const valuesOf = ({flags}: Arguments, ...names: string[]) =>
 	flags.flatMap(([name, value = '']) => (names.includes(name) ? value : []));
 
-function descentOf(program: string, args: Arguments): Descent | undefined {
+function descentOf(program: string, args: Arguments): Recursion | undefined {
 	const has = (...names: string[]) => valuesOf(args, ...names).length > 0;
 	const everything = {followsLinks: false, only: [], notFiles: [], notFolders: []};
 	if (program === 'diff') return {...everything, followsLinks: true};

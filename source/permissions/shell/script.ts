@@ -1,19 +1,16 @@
-import {messageOf} from '../../protocol/errors.ts';
-import {type Location, realLocation} from '../../workspace/location.ts';
-import type {Places} from '../concerns.ts';
+import {messageOf} from '../../base/errors.ts';
+import {type Location, realLocation} from '../../files/location.ts';
+import type {Places} from '../../files/places.ts';
+import {isOffLimits} from '../judgeFile.ts';
 import type {Policy} from '../ruling.ts';
-import {isOffLimits} from '../visibility.ts';
 import {exists, FileFinder, mayBeBareRepository} from './files.ts';
-import {bashParser} from './grammar.ts';
-import {patternFor} from './offer.ts';
-import type {SimpleCommand} from './parsed.ts';
 import {type Reading, readingOf} from './readOnly.ts';
-import {readSyntax} from './syntax.ts';
+import {bashParser, readSyntax, type SimpleCommand} from './syntax.ts';
 import type {Word} from './words.ts';
-import {type Disguises, disguisesOf} from './wrappers.ts';
+import {patternFor, type WrappedCommands, wrappedCommands} from './wrappers.ts';
 
 /** One simple command. */
-export type Part = Disguises & {
+export type Part = WrappedCommands & {
 	/** The ways to write it that an allow rule may match; the first is as it was written. */
 	spellings: [string, ...string[]];
 	readOnly: boolean;
@@ -30,7 +27,7 @@ export type Touch = {access: 'read' | 'search' | 'list' | 'mention' | 'write'; l
 /** All that permission needs to know of a command line. With `unclear`, the rest is incomplete. */
 export type Script = {parts: Part[]; touches: Touch[]; unclear?: string};
 
-const mostFolders = 32;
+const maxFolders = 32;
 const harmlessAssignment = /^(CI|NO_COLOR|FORCE_COLOR|LANG|LC_ALL|TZ|NODE_ENV)=[\w.-]*$/;
 const harmlessDevice = /^\/dev\/(null|stdin|stdout|stderr)$/;
 /** Other variables may hold keys. */
@@ -91,7 +88,7 @@ class Tracer {
 		const isCertain = next?.joint === '&&' && (command.joint === '&&' || command.joint === ';');
 		this.#folders = [...new Set(isCertain ? moved : [...this.#folders, ...moved])];
 		for (const folder of moved) this.#visited.add(folder);
-		if (this.#visited.size > mostFolders) throw new Error('it changes folder too often to follow');
+		if (this.#visited.size > maxFolders) throw new Error('it changes folder too often to follow');
 		return readOnly;
 	}
 
@@ -153,7 +150,7 @@ export async function readScript(source: string, policy: Policy): Promise<Script
 		const varies = command.words.some(word => word.unknown) || command.assignments.some(each => /[$`]/.test(each));
 		const routine = plain.map(text => patternFor(text, true)).find(Boolean);
 		script.parts.push({
-			...disguisesOf(command.words, parse),
+			...wrappedCommands(command.words, parse),
 			spellings: [command.source, ...plain],
 			readOnly,
 			pattern: routine ?? patternFor(command.source, varies),

@@ -1,9 +1,58 @@
-import type {Node, Parser} from 'web-tree-sitter';
-import {type Joint, joints, type SimpleCommand, type Syntax} from './parsed.ts';
+import {readFileSync} from 'node:fs';
+import {createRequire} from 'node:module';
+import {setFlagsFromString} from 'node:v8';
+import type {Language, Node, Parser} from 'web-tree-sitter';
+import {assetPath} from '../../base/assets.ts';
 import {readWord, type Word} from './words.ts';
 
-const longestCommand = 50_000;
-const deepestNesting = 100;
+// Apart from the parser, so that the library's declarations do not need tree-sitter's.
+
+/** How a command follows the one before it, from the closest tie to the loosest. `;` also stands for any bracket. */
+export const joints = ['&&', '|', ';', '||'] as const;
+export type Operator = (typeof joints)[number];
+
+export type SimpleCommand = {
+	/** Its assignments and words as they were written, without redirections. */
+	source: string;
+	assignments: string[];
+	words: Word[];
+	redirections: Array<{access: 'read' | 'write'; target: Word}>;
+	joint: Operator;
+};
+
+/** With `unclear`, `commands` are only those that could be made out. */
+export type Syntax = {commands: SimpleCommand[]; unclear?: string};
+
+// Node's types leave this global out.
+declare const WebAssembly: {Module: new (bytes: Uint8Array) => Parameters<typeof Language.loadSync>[0]};
+
+async function load(): Promise<Parser> {
+	// Not bundled: it declares a `require` of its own, which hides the one that the CLI's chunks import with.
+	const treeSitter: typeof import('web-tree-sitter') = createRequire(import.meta.url)(assetPath('tree-sitter.cjs'));
+	await treeSitter.Parser.init({locateFile: () => assetPath('tree-sitter.wasm')});
+	const parser = new treeSitter.Parser();
+	const grammar = readFileSync(assetPath('bash.wasm'));
+	// Optimizing the grammar's huge lexer takes V8 300 ms and 50 MB, and the process cannot exit until it is done. So it
+	// is compiled, by a first parse, with that turned off. The flags go back at once, since code caches depend on them.
+	setFlagsFromString('--no-wasm-dynamic-tiering --no-wasm-tier-up');
+	try {
+		parser.setLanguage(treeSitter.Language.loadSync(new WebAssembly.Module(grammar)));
+		parser.parse('if a "$b"; then c; fi')?.delete();
+	} finally {
+		setFlagsFromString('--wasm-dynamic-tiering --wasm-tier-up');
+	}
+	return parser;
+}
+
+let loading: Promise<Parser> | undefined;
+
+export function bashParser(): Promise<Parser> {
+	loading ??= load();
+	return loading;
+}
+
+const maxCommandLength = 50_000;
+const maxNesting = 100;
 
 const blocks = /^(program|subshell|compound_statement|do_group|(if|while)_statement|(elif|else)_clause)$/;
 const simple = /^(command|(declaration|unset|test)_command|variable_assignments?)$/;
@@ -23,7 +72,7 @@ class Reader implements Syntax {
 	readonly #source: string;
 	readonly #home: string;
 	readonly #salvaged = new Set<number>();
-	#joint: Joint = ';';
+	#joint: Operator = ';';
 	#depth = 0;
 
 	constructor(source: string, home: string) {
@@ -33,7 +82,7 @@ class Reader implements Syntax {
 
 	/** `trailing` are redirections that the grammar hung on a whole list, though they belong to its last command. */
 	visit(node: Node, trailing: Node[] = []): void {
-		if (this.#depth >= deepestNesting) this.unclear = `it nests or chains more than ${deepestNesting} deep`;
+		if (this.#depth >= maxNesting) this.unclear = `it nests or chains more than ${maxNesting} deep`;
 		else {
 			this.#depth++;
 			this.#statement(node, trailing);
@@ -206,7 +255,7 @@ class Reader implements Syntax {
 			this.#doubt(after);
 	}
 
-	#join(joint: Joint): void {
+	#join(joint: Operator): void {
 		if (joints.indexOf(joint) > joints.indexOf(this.#joint)) this.#joint = joint;
 	}
 
@@ -216,8 +265,8 @@ class Reader implements Syntax {
 }
 
 export function readSyntax(parser: Parser, source: string, home: string): Syntax {
-	if (source.length > longestCommand)
-		return {commands: [], unclear: `it is longer than ${longestCommand.toLocaleString('en')} characters`};
+	if (source.length > maxCommandLength)
+		return {commands: [], unclear: `it is longer than ${maxCommandLength.toLocaleString('en')} characters`};
 	// Recovering from errors can take the grammar quadratic time. It reports progress every hundred steps.
 	let reports = 0;
 	const tree = parser.parse(source, null, {progressCallback: () => ++reports > 500});

@@ -13,7 +13,7 @@ export type WordContext = {
 	substitutionAt(offset: number): number | undefined;
 };
 
-const mostAlternatives = 64;
+const maxAlternatives = 64;
 const quoted = (text: string) => text.replace(/[^\w/]/gu, '\\$&');
 export const unquoted = (pattern: string) => pattern.replace(/\\(.)/gsu, '$1');
 /** Blanks out what was quoted, so that what is left is syntax, at the same offsets. */
@@ -34,7 +34,7 @@ function expandBraces(pattern: string): string[] | undefined {
 		});
 		position += Number(isList);
 		results = results.flatMap(start => choices.map(choice => start + choice));
-		if (results.length > mostAlternatives) return undefined;
+		if (results.length > maxAlternatives) return undefined;
 	}
 	return results.includes('') ? undefined : results;
 }

@@ -1,16 +1,16 @@
 import path from 'node:path';
-import {foldName} from '../../protocol/paths.ts';
-import type {Syntax} from './parsed.ts';
+import {foldName} from '../../base/paths.ts';
+import type {Syntax} from './syntax.ts';
 import type {Word} from './words.ts';
 
 const wrappers =
 	/^(env|sudo|doas|su|timeout|time|nice|ionice|nohup|setsid|stdbuf|flock|xargs|parallel|command|builtin|exec|find|watch|busybox|npx)$/;
 const shells = /^(ba|da|z|k|a)?sh$/;
-const mostWrappedWords = 200;
-const deepestScript = 4;
+const maxWrappedWords = 200;
+const maxScriptDepth = 4;
 
 /** The commands that one command could turn out to run. `hides` means there may be more. */
-export type Disguises = {forms: string[]; hides: boolean};
+export type WrappedCommands = {forms: string[]; hides: boolean};
 
 /** On macOS, `RM` finds `rm`. */
 const programOf = (file: string) => foldName(path.basename(file));
@@ -34,11 +34,11 @@ function withoutGitOptions(args: string[]): string[] {
 }
 
 /** For deny and ask rules. A wrapper's flags are not parsed: any later word could start the command that it runs. */
-export function disguisesOf(words: Word[], parse: (script: string) => Syntax, depth = 0): Disguises {
+export function wrappedCommands(words: Word[], parse: (script: string) => Syntax, depth = 0): WrappedCommands {
 	const wraps = wrappers.test(programOf(words[0]?.text ?? ''));
 	const forms: string[] = [];
-	let hides = words[0]?.glob !== undefined || (wraps && words.length > mostWrappedWords);
-	for (const [index, word] of words.slice(0, wraps ? mostWrappedWords : 1).entries()) {
+	let hides = words[0]?.glob !== undefined || (wraps && words.length > maxWrappedWords);
+	for (const [index, word] of words.slice(0, wraps ? maxWrappedWords : 1).entries()) {
 		const program = programOf(word.text);
 		const args = words.slice(index + 1);
 		const texts = args.map(({text}) => text);
@@ -48,11 +48,33 @@ export function disguisesOf(words: Word[], parse: (script: string) => Syntax, de
 		const isLate = words.slice(1, index).some(({text}) => /^[a-z][\w-]*$/.test(text) && !wrappers.test(text));
 		hides ||= word.unknown === true && !isLate && !/^\w+=/.test(word.text);
 		for (const script of scriptsOf(program, args)) {
-			const syntax = script && !script.unknown && depth < deepestScript ? parse(script.text) : undefined;
-			const inner = syntax?.commands.map(command => disguisesOf(command.words, parse, depth + 1)) ?? [];
+			const syntax = script && !script.unknown && depth < maxScriptDepth ? parse(script.text) : undefined;
+			const inner = syntax?.commands.map(command => wrappedCommands(command.words, parse, depth + 1)) ?? [];
 			forms.push(...inner.flatMap(each => each.forms));
 			hides ||= !syntax || syntax.unclear !== undefined || inner.some(each => each.hides);
 		}
 	}
 	return {forms, hides};
+}
+
+/** Beginnings that name one routine job, whatever arguments follow. */
+const routines = [
+	/^(npm|pnpm|yarn|bun) (test|run \w[\w:.-]*)/,
+	/^(pnpm|yarn) (build|lint|typecheck)/,
+	/^((npx|bunx|pnpm exec|pnpm|yarn) )?(tsc|vitest|jest|mocha|eslint|prettier|biome|playwright test)/,
+	/^((uv|poetry) run )?(python3? -m )?(pytest|unittest|mypy|ruff|black|flake8)/,
+	/^(node|deno) (--test|test)/,
+	/^(node|python3?|ruby) \w[\w./-]*\.(m?[jt]s|cjs|py|rb)/,
+	/^(cargo|go|dotnet|swift|mix) (build|test|check|clippy|fmt|vet)/,
+	/^(make|just|mvn|gradle|\.\/gradlew) \w[\w:.-]*/,
+	/^git (add|commit)/,
+];
+
+/** The pattern that "always" adds: a routine job with any arguments, or else this very command, if it never varies. */
+export function patternFor(source: string, varies: boolean): string | undefined {
+	const routine = routines
+		.map(expression => expression.exec(source)?.[0])
+		.find(start => start && `${source} `.startsWith(`${start} `));
+	if (routine) return `${routine} *`;
+	return varies ? undefined : source.replaceAll('*', '\\*');
 }

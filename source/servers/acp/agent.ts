@@ -6,10 +6,9 @@ import {
 	PROTOCOL_VERSION,
 } from '@agentclientprotocol/sdk';
 import packageJson from '../../../package.json' with {type: 'json'};
-import {megabytes} from '../../protocol/text.ts';
+import {megabytes} from '../../base/text.ts';
 import type {Overrides} from '../../settings/settings.ts';
-import {explained} from './errors.ts';
-import {promptOf} from './prompt.ts';
+import {explained, promptOf} from './prompt.ts';
 import {Sessions} from './sessions.ts';
 
 const introduction: InitializeResponse = {

@@ -2,11 +2,11 @@ import {statSync} from 'node:fs';
 import path from 'node:path';
 import type {ToolCall, ToolCallContent, ToolKind} from '@agentclientprotocol/sdk';
 import type {Assistant} from '../../assistant/assistant.ts';
+import type {Call, Display, Hunk} from '../../base/messages.ts';
+import {isWithin} from '../../base/paths.ts';
+import {resolvePath} from '../../files/location.ts';
 import {argumentsOf} from '../../model/wire/history.ts';
-import type {Call, Display, Hunk} from '../../protocol/messages.ts';
-import {isWithin} from '../../protocol/paths.ts';
 import type {Effect} from '../../toolkit/tool.ts';
-import {resolvePath} from '../../workspace/location.ts';
 
 /** The weightiest first. */
 const kinds: Array<[Effect['kind'], ToolKind]> = [

@@ -1,9 +1,16 @@
 import {fileURLToPath} from 'node:url';
-import type {ContentBlock} from '@agentclientprotocol/sdk';
+import {type ContentBlock, RequestError} from '@agentclientprotocol/sdk';
 import {imageLimit, imageTypes} from '../../assistant/attachments.ts';
-import type {Image, Prompt} from '../../protocol/messages.ts';
-import {megabytes, tagged} from '../../protocol/text.ts';
-import {badRequest} from './errors.ts';
+import {messageOf} from '../../base/errors.ts';
+import type {Image, Prompt} from '../../base/messages.ts';
+import {megabytes, tagged} from '../../base/text.ts';
+
+export const badRequest = (message: string) => RequestError.invalidParams(undefined, message);
+
+/** The SDK would report any other error as "Internal error", and editors show only that. */
+export function explained(error: unknown): RequestError {
+	return error instanceof RequestError ? error : new RequestError(RequestError.internalError().code, messageOf(error));
+}
 
 /** `words` take the block's place in what the user wrote. */
 type Part = {words?: string; context?: string; image?: Image};

@@ -1,18 +1,70 @@
 import {once} from 'node:events';
-import type {AgentContext, SessionModeState, SessionUpdate, StopReason} from '@agentclientprotocol/sdk';
-import {endBackgroundCommands} from '../../../tools/background.ts';
+import {readFileSync} from 'node:fs';
+import path from 'node:path';
+import type {
+	AgentContext,
+	PermissionOption,
+	SessionModeState,
+	SessionUpdate,
+	StopReason,
+	ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
 import type {Assistant} from '../../assistant/assistant.ts';
 import {runTurn} from '../../assistant/turn.ts';
-import {messageOf} from '../../protocol/errors.ts';
-import type {ApprovalRequest, ChatEvent} from '../../protocol/events.ts';
-import type {Prompt} from '../../protocol/messages.ts';
+import {isAbortError, Queue} from '../../base/async.ts';
+import {messageOf, unlessMissing} from '../../base/errors.ts';
+import type {Approval, ApprovalRequest, ChatEvent} from '../../base/events.ts';
+import type {Prompt} from '../../base/messages.ts';
+import {conversationsFolder} from '../../conversations/format.ts';
+import {endBackgroundCommands} from '../../exec/background.ts';
+import {savePrivately} from '../../files/save.ts';
 import {type Mode, modeMeanings, modes} from '../../settings/schema.ts';
-import {isCalledOff, Line} from '../line.ts';
 import {CallDescriber} from './calls.ts';
-import {badRequest} from './errors.ts';
-import {askEditor} from './questions.ts';
-import {saveMode} from './savedMode.ts';
+import {badRequest} from './prompt.ts';
 import {View} from './view.ts';
+
+// Some clients restart Inkling between prompts, and go on believing in the mode that they set.
+
+const fileOf = ({settings}: Assistant, sessionId: string) =>
+	path.join(conversationsFolder(settings.folders.data, settings.project), `${encodeURIComponent(sessionId)}.v1.mode`);
+
+export function saveMode(assistant: Assistant, sessionId: string, mode: Mode): void {
+	savePrivately(fileOf(assistant, sessionId), mode);
+}
+
+export function savedMode(assistant: Assistant, sessionId: string): Mode | undefined {
+	const saved = unlessMissing(() => readFileSync(fileOf(assistant, sessionId), 'utf8'))?.trim();
+	return modes.find(mode => mode === saved);
+}
+
+function optionsFor({rules}: ApprovalRequest): PermissionOption[] {
+	const always: PermissionOption = {optionId: 'always', kind: 'allow_always', name: `Always allow ${rules.join(', ')}`};
+	return [
+		{optionId: 'once', kind: 'allow_once', name: 'Yes'},
+		...(rules.length > 0 ? [always] : []),
+		{optionId: 'no', kind: 'reject_once', name: 'No'},
+	];
+}
+
+/** Gives nothing when the question was cancelled. An editor that cannot ask, or answers oddly, has said no. */
+export async function askEditor(
+	editor: AgentContext,
+	{sessionId, request, toolCall}: {sessionId: string; request: ApprovalRequest; toolCall: ToolCallUpdate},
+	signal: AbortSignal,
+): Promise<Approval | undefined> {
+	try {
+		const {outcome} = await editor.request(
+			'session/request_permission',
+			{sessionId, toolCall, options: optionsFor(request)},
+			{cancellationSignal: signal, stopWaitingOnCancel: true},
+		);
+		if (outcome.outcome === 'cancelled') return undefined;
+		const {optionId} = outcome;
+		return optionId === 'once' || optionId === 'always' ? {choice: optionId} : {choice: 'no'};
+	} catch {
+		return signal.aborted ? undefined : {choice: 'no'};
+	}
+}
 
 /** One conversation in an editor. */
 export class Session {
@@ -20,7 +72,7 @@ export class Session {
 	readonly view: View;
 	readonly #assistant: Assistant;
 	readonly #editor: AgentContext;
-	readonly #prompts = new Line();
+	readonly #prompts = new Queue();
 	/** Editors expect messages and questions only during a prompt, so those of the set-up wait for one. */
 	readonly #held: ChatEvent[] = [];
 	#running?: AbortSignal;
@@ -32,7 +84,7 @@ export class Session {
 		this.view = new View(update => this.#send(update), new CallDescriber(assistant, cwd));
 		this.#assistant = assistant;
 		this.#editor = editor;
-		assistant.permissions.approvals.attended = true;
+		assistant.permissions.approvals.interactive = true;
 		assistant.events.subscribe(event => this.#receive(event));
 	}
 
@@ -69,7 +121,7 @@ export class Session {
 		try {
 			return await this.#prompts.run(signal, own => this.#run(prompt, own));
 		} catch (error) {
-			if (isCalledOff(error)) return 'cancelled';
+			if (isAbortError(error)) return 'cancelled';
 			throw error;
 		}
 	}

@@ -8,15 +8,13 @@ import {
 	RequestError,
 } from '@agentclientprotocol/sdk';
 import {type Assistant, createAssistant} from '../../assistant/assistant.ts';
-import {unlessMissing} from '../../protocol/errors.ts';
-import type {ChatEvent} from '../../protocol/events.ts';
-import {userFolders} from '../../settings/folders.ts';
-import type {Overrides} from '../../settings/settings.ts';
-import {conversationsFolder, conversationsRoot} from '../../store/format.ts';
-import {savedConversations} from '../../store/list.ts';
-import {badRequest} from './errors.ts';
-import {savedMode} from './savedMode.ts';
-import {Session} from './session.ts';
+import {unlessMissing} from '../../base/errors.ts';
+import type {ChatEvent} from '../../base/events.ts';
+import {conversationsFolder, conversationsRoot} from '../../conversations/format.ts';
+import {savedConversations} from '../../conversations/list.ts';
+import {type Overrides, userFolders} from '../../settings/settings.ts';
+import {badRequest} from './prompt.ts';
+import {Session, savedMode} from './session.ts';
 
 type Place = {cwd: string; mcpServers?: McpServer[]};
 

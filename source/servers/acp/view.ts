@@ -1,8 +1,8 @@
 import type {SessionUpdate, ToolCallUpdate} from '@agentclientprotocol/sdk';
-import type {ApprovalRequest, ChatEvent} from '../../protocol/events.ts';
-import {type Call, newId, type ResultMessage, type UserMessage} from '../../protocol/messages.ts';
-import {narrator} from '../../protocol/narrator.ts';
-import {tail} from '../../protocol/text.ts';
+import {narrator} from '../../base/describe.ts';
+import type {ApprovalRequest, ChatEvent} from '../../base/events.ts';
+import {type Call, newId, type ResultMessage, type UserMessage} from '../../base/messages.ts';
+import {tail} from '../../base/text.ts';
 import {type CallDescriber, plainText, verbatim} from './calls.ts';
 
 const liveOutputLimit = 4000;

@@ -1,6 +1,6 @@
 import type {Assistant} from '../../assistant/assistant.ts';
 import type {ComposerState} from '../composer/composerState.ts';
-import type {Dialogs} from '../dialogs/useDialogs.ts';
+import type {Dialogs} from '../dialogs/Dialog.tsx';
 import type {Screen} from '../output/screen.ts';
 import type {Transcript} from '../output/transcript.ts';
 import {asRow, pad, style, widthOf, wrap} from '../style.ts';

@@ -1,12 +1,12 @@
 import {existsSync} from 'node:fs';
-import {outcomeOf} from '../../protocol/describe.ts';
-import type {ChatEvent} from '../../protocol/events.ts';
-import {count} from '../../protocol/text.ts';
-import {saveFile} from '../../workspace/save.ts';
-import {tokens} from '../amounts.ts';
+import {outcomeOf} from '../../base/describe.ts';
+import type {ChatEvent} from '../../base/events.ts';
+import {count} from '../../base/text.ts';
+import {saveFile} from '../../files/save.ts';
+import {tokens} from '../style.ts';
 import type {Command} from './command.ts';
 
-const mostListed = 200;
+const maxListed = 200;
 
 export const clear: Command = {
 	name: 'clear',
@@ -41,7 +41,7 @@ export const resume: Command = {
 	async run({assistant: {history}, dialogs, transcript}, given) {
 		const items = [];
 		for (const {id, title, updated} of given ? [] : history.list()) {
-			if (items.push({id, label: title, detail: `${ago(updated)} · ${id}`}) === mostListed) break;
+			if (items.push({id, label: title, detail: `${ago(updated)} · ${id}`}) === maxListed) break;
 		}
 		if (!given && items.length === 0) throw new Error('This project has no saved conversation.');
 		const id = given || (await dialogs.pick('Go on with which conversation?', items))?.id;

@@ -1,15 +1,61 @@
+import {diffChars} from 'diff';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {runOwnCommand} from '../../assistant/ownCommand.ts';
-import {oneLine} from '../../protocol/text.ts';
-import type {Command, CommandContext} from './command.ts';
+import {runOwnCommand} from '../../assistant/checks.ts';
+import {switchModel} from '../../assistant/chooseModel.ts';
+import {oneLine} from '../../base/text.ts';
+import {type Command, type CommandContext, printPairs} from './command.ts';
 import {clear, compact, copy, exportCommand, resume} from './conversation.ts';
-import {doctor} from './doctor.ts';
-import {helpFor} from './help.ts';
-import {context, cost, mode, permissions, tools} from './inspect.ts';
-import {model} from './model.ts';
-import {nearest} from './nearest.ts';
-import {reports} from './reports.ts';
+import {context, cost, doctor, mode, permissions, reports, tools} from './inspect.ts';
 import {diff, redo, rewind, undo} from './undo.ts';
+
+/** The name that takes the fewest changed letters to reach. */
+export function nearest(typed: string, names: string[]): string | undefined {
+	const distance = (name: string) =>
+		diffChars(typed.slice(0, 40), name).reduce(
+			(sum, part) => sum + (part.added || part.removed ? part.value.length : 0),
+			0,
+		);
+	return names.toSorted((one, other) => distance(one) - distance(other))[0];
+}
+
+const keys: Array<[string, string]> = [
+	['enter', 'Send, or steer a running turn'],
+	['ctrl+j', 'New line; also alt+enter and shift+enter'],
+	['esc', 'Stop the turn; twice, rewind'],
+	['shift+tab', 'Change the mode'],
+	['ctrl+o', 'Show the last output whole'],
+	['ctrl+g', 'Write in your editor'],
+	['up, ctrl+r', 'Earlier prompts'],
+	['ctrl+c', 'Clear the draft; twice, quit'],
+	['@file', 'Attach a file, an image, or lines as in @a.ts:10-20'],
+	['!command', 'Run a command, and show the model its output'],
+];
+
+export function helpFor(list: (assistant: Assistant) => Array<Pick<Command, 'name' | 'description'>>): Command {
+	return {
+		name: 'help',
+		description: 'List the commands and keys',
+		anyTime: true,
+		run(ui) {
+			printPairs(
+				ui,
+				list(ui.assistant).map(({name, description}) => [`/${name}`, description]),
+			);
+			printPairs(ui, keys);
+		},
+	};
+}
+
+export const model: Command = {
+	name: 'model',
+	description: 'Change the model; the conversation stays',
+	async run(ui, id) {
+		const {assistant, transcript, signal} = ui;
+		if (!id) return (await import('./setUp.ts')).changeModel(ui);
+		await switchModel(assistant, {model: id, baseUrl: assistant.settings.baseUrl}, signal);
+		transcript.say(`Using ${assistant.chat.model.name}.`);
+	},
+};
 
 const exit: Command = {name: 'exit', description: 'Leave Inkling', anyTime: true, run: ui => ui.exit()};
 

@@ -1,7 +1,8 @@
-import {count} from '../../protocol/text.ts';
-import {tokensOf} from '../../protocol/tokens.ts';
+import type {Assistant} from '../../assistant/assistant.ts';
+import {count, printable} from '../../base/text.ts';
+import {tokensOf} from '../../base/tokens.ts';
 import {modeMeanings, modes} from '../../settings/schema.ts';
-import {dollars, tokens} from '../amounts.ts';
+import {dollars, style, tokens} from '../style.ts';
 import {type Command, printPairs} from './command.ts';
 
 export const mode: Command = {
@@ -86,5 +87,41 @@ export const permissions: Command = {
 				rules[kind].map((rule): [string, string] => [kind, rule.text]),
 			),
 		]);
+	},
+};
+
+function report(name: keyof Assistant['reports'], description: string, advice: string): Command {
+	return {
+		name,
+		description,
+		anyTime: true,
+		run(ui) {
+			const rows = ui.assistant.reports[name]?.() ?? [];
+			printPairs(ui, rows.length > 0 ? rows : [['None', advice]]);
+		},
+	};
+}
+
+/** What was loaded of the user's and the project's own set-up. */
+export const reports = [
+	report('instructions', 'List the instruction files in use', 'Write an AGENTS.md, or have /init write one.'),
+	report('skills', 'List the skills', 'Add them as .agents/skills/NAME/SKILL.md.'),
+	report('hooks', 'List the event hooks', "Add them to hooks in your settings. A project's wait for trust."),
+	report(
+		'mcp',
+		'Show the MCP servers, and try failed ones again',
+		'Add them to .mcp.json, or to mcpServers in your settings.',
+	),
+];
+
+export const doctor: Command = {
+	name: 'doctor',
+	description: 'Check the key, server, model, window, tool calling and sandbox',
+	async run({assistant, transcript, signal}) {
+		const {diagnose} = await import('../../assistant/doctor.ts');
+		for await (const {name, ok, detail, remedy} of diagnose(assistant, signal)) {
+			const finding = `${ok ? style.good('●') : style.bad('✗')} ${style.strong(name)}  ${printable(detail)}`;
+			transcript.print(remedy ? [finding, style.faint(`  ${printable(remedy)}`)] : [finding], true);
+		}
 	},
 };

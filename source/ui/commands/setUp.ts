@@ -1,10 +1,10 @@
 import {type ModelChoice, saveModel, settingsFor, switchModel} from '../../assistant/chooseModel.ts';
+import {messageOf} from '../../base/errors.ts';
 import {listModels} from '../../model/discovery/choose.ts';
 import {hasKey, KeyError, NotConfigured} from '../../model/endpoint.ts';
 import {ModelError} from '../../model/failures.ts';
-import {defaultLocalModel} from '../../model/local/defaultModel.ts';
-import {messageOf} from '../../protocol/errors.ts';
-import {providers} from '../../settings/providers.ts';
+import {defaultLocalModel} from '../../model/local/weights.ts';
+import {providers} from '../../model/providers.ts';
 import {style} from '../style.ts';
 import type {CommandContext} from './command.ts';
 

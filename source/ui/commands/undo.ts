@@ -1,5 +1,4 @@
-import type {Direction, UndoOptions, UndoReport} from '../../workspace/checkpoints/report.ts';
-import {reportLines} from '../../workspace/checkpoints/report.ts';
+import {type Direction, reportLines, type UndoOptions, type UndoReport} from '../../undo/report.ts';
 import {wholeDisplay} from '../output/results.ts';
 import {asRow, style} from '../style.ts';
 import type {Command, CommandContext} from './command.ts';

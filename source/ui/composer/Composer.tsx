@@ -1,19 +1,18 @@
 import {useSyncExternalStore} from 'react';
-import {listRows} from '../dialogs/list.ts';
+import {listRows} from '../dialogs/Dialog.tsx';
 import {Panel, useSurroundings} from '../live/Panel.tsx';
 import {style} from '../style.ts';
-import {chipPattern} from './buffer.ts';
+import {chipPattern, layOut} from './buffer.ts';
 import type {ComposerState} from './composerState.ts';
-import {layOut} from './layout.ts';
 
-const mostMenuRows = 8;
+const maxMenuRows = 8;
 
 export const textColumns = (columns: number) => Math.max(4, columns - 4);
 
 export function Composer({state}: {state: ComposerState}) {
 	const {screen, room} = useSurroundings();
 	useSyncExternalStore(state.subscribe, () => state.version);
-	const menu = listRows(state.menu?.items ?? [], state.chosen, Math.min(mostMenuRows, room - 1));
+	const menu = listRows(state.menu?.items ?? [], state.chosen, Math.min(maxMenuRows, room - 1));
 	const {rows, x, y, top} = layOut(state.draft.buffer, textColumns(screen.columns), room - menu.length);
 	const mark = (state.draft.buffer.text.startsWith('!') ? style.notable : style.accent)('›');
 	const text = rows.map(

@@ -1,11 +1,37 @@
-import type {PromptHistory} from '../../store/promptHistory.ts';
-import type {FileIndex} from '../../workspace/fileIndex.ts';
-import {moveChoice} from '../dialogs/list.ts';
-import {splice} from './buffer.ts';
-import {type Menu, menuFor, type Sources} from './completions.ts';
+import type {PromptHistory} from '../../conversations/promptHistory.ts';
+import {type Item, moveChoice} from '../dialogs/Dialog.tsx';
+import {type Buffer, splice, verticalMove} from './buffer.ts';
 import {Draft} from './draft.ts';
+import type {FileIndex} from './fileIndex.ts';
 import type {Stroke} from './keys.ts';
-import {verticalMove} from './layout.ts';
+
+/** Choosing an item puts its `text` in place of what lies between `start` and the cursor. */
+export type Menu = {kind: 'command' | 'file'; start: number; items: Array<Item & {text: string}>};
+
+const maxFiles = 30;
+
+export type Sources = {commands(): Array<{name: string; description: string}>; files(): FileIndex | undefined};
+
+export function menuFor({text, cursor}: Buffer, sources: Sources): Menu | undefined {
+	if (/^\/[\w:-]*$/.test(text) && cursor === text.length) {
+		const typed = text.slice(1).toLowerCase();
+		const rank = (name: string) => (name === typed ? -1 : name.indexOf(typed));
+		const commands = sources.commands().filter(({name}) => name.includes(typed));
+		commands.sort((one, other) => rank(one.name) - rank(other.name));
+		return {
+			kind: 'command',
+			start: 0,
+			items: commands.map(({name, description}) => ({label: `/${name}`, detail: description, text: `/${name} `})),
+		};
+	}
+	const query = /(?:^|\s)@([^\s:"]*)$/.exec(text.slice(Math.max(0, cursor - 200), cursor))?.[1];
+	if (query === undefined) return undefined;
+	const items = (sources.files()?.find(query, maxFiles) ?? []).map(file => ({
+		label: file,
+		text: /\s/.test(file) ? `@"${file}" ` : `@${file} `,
+	}));
+	return {kind: 'file', start: cursor - query.length - 1, items};
+}
 
 export type ComposerOptions = {project: string; prompts: PromptHistory; commands: Sources['commands']};
 
@@ -88,7 +114,7 @@ export class ComposerState {
 
 	async #indexFiles(): Promise<void> {
 		this.#indexedAt = Date.now();
-		const {FileIndex} = await import('../../workspace/fileIndex.ts');
+		const {FileIndex} = await import('./fileIndex.ts');
 		this.#files = await FileIndex.of(this.#options.project);
 		if (this.menu?.kind === 'file' && this.chosen === 0) this.#updateMenu();
 		this.#changed();

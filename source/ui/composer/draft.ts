@@ -40,7 +40,7 @@ const kills: Record<string, Motion> = {
 	'alt+d': wordEnd,
 };
 
-const longestInlinePaste = 300;
+const maxInlinePaste = 300;
 
 /** What the user is writing: readline's editing keys, and long pastes held aside behind chips. */
 export class Draft {
@@ -69,7 +69,7 @@ export class Draft {
 	edit({name, text}: Stroke): void {
 		const {buffer} = this;
 		const [move, erase, kill] = [moves[name], erasures[name], kills[name]];
-		if (name === 'text' && text.length <= longestInlinePaste) this.insert(text);
+		if (name === 'text' && text.length <= maxInlinePaste) this.insert(text);
 		else if (name === 'text' || name === 'paste') this.#paste(text);
 		else if (name === 'ctrl+y') this.insert(this.#killed);
 		else if (move) this.buffer = {...buffer, cursor: move(buffer)};
@@ -93,7 +93,7 @@ export class Draft {
 			this.#pastes.delete(last.chip);
 			const chip = this.#chipFor(whole, text, last.breaks);
 			this.buffer = splice(this.buffer, this.buffer.cursor - last.chip.length, chip);
-		} else this.insert(text.length > longestInlinePaste || text.split('\n', 5).length > 3 ? this.#chipFor(text) : text);
+		} else this.insert(text.length > maxInlinePaste || text.split('\n', 5).length > 3 ? this.#chipFor(text) : text);
 	}
 
 	/** Only the `latest` piece is read, so that many pieces take linear time. */

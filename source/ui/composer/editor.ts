@@ -2,7 +2,7 @@ import {spawnSync} from 'node:child_process';
 import {mkdtempSync, readFileSync, rmSync, writeFileSync} from 'node:fs';
 import {tmpdir} from 'node:os';
 import path from 'node:path';
-import type {Environment} from '../../settings/folders.ts';
+import type {Environment} from '../../settings/settings.ts';
 
 /** Lets the user change `text` in their own editor. The terminal must have been handed over. */
 export function editExternally(text: string, env: Environment): string {

@@ -3,7 +3,7 @@ import type {OpenApproval} from '../../../hooks/index.ts';
 import {useKeys} from '../composer/keys.ts';
 import {Panel, useSurroundings} from '../live/Panel.tsx';
 import {asRow, style, wrap} from '../style.ts';
-import type {Dialogs} from './useDialogs.ts';
+import type {Dialogs} from './Dialog.tsx';
 
 const quietMs = 500;
 

@@ -1,16 +1,38 @@
-import {useReducer, useState} from 'react';
-import {graphemesOf} from '../composer/buffer.ts';
+import {useMemo, useReducer, useRef, useState} from 'react';
+import {graphemesOf, layOut} from '../composer/buffer.ts';
 import {Draft} from '../composer/draft.ts';
 import {useKeys} from '../composer/keys.ts';
-import {layOut} from '../composer/layout.ts';
 import {Panel, useSurroundings} from '../live/Panel.tsx';
-import {asRow, style} from '../style.ts';
-import {type Item, listRows, moveChoice} from './list.ts';
+import {asRow, pad, style, widthOf} from '../style.ts';
+
+export type Item = {label: string; detail?: string};
+
+/** A window of at most `height` rows onto a list, with the chosen item marked. */
+export function listRows(items: Item[], chosen: number, height: number): string[] {
+	const top = Math.max(0, Math.min(chosen - (height >> 1), items.length - height));
+	const shown = items.slice(top, top + height);
+	const width = Math.min(24, Math.max(...shown.map(({label, detail}) => (detail ? widthOf(asRow(label)) : 0))));
+	return shown.map(({label, detail}, index) => {
+		const text = detail ? pad(asRow(label), width) : asRow(label);
+		return (
+			(top + index === chosen ? style.accent(`❯ ${text}`) : `  ${text}`) +
+			(detail ? style.faint(`  ${asRow(detail)}`) : '')
+		);
+	});
+}
+
+const steps: Record<string, number> = {up: -1, 'ctrl+p': -1, down: 1, 'ctrl+n': 1, 'ctrl+r': 1};
+
+/** The next choice, if `key` moves through a list. */
+export function moveChoice(key: string, chosen: number, length: number): number | undefined {
+	const step = steps[key];
+	return step === undefined || length === 0 ? undefined : (chosen + step + length) % length;
+}
 
 /** With items, what is typed narrows them and the answer is an index. Without, the answer is what is typed. */
 export type Question = {title: string; items?: Item[]; secret?: boolean; settle(answer?: number | string): void};
 
-const mostRows = 8;
+const maxRows = 8;
 
 function narrow(items: Item[], query: string): Array<Item & {index: number}> {
 	const words = query.toLowerCase().split(/\s+/);
@@ -48,7 +70,7 @@ export function Dialog({title, items, secret, settle}: Question) {
 		? ''
 		: style.faint(items ? 'type to narrow · enter chooses · esc cancels' : 'enter accepts · esc cancels');
 	const found = matches();
-	const list = listRows(found, state.chosen, Math.max(1, Math.min(mostRows, room - 2)));
+	const list = listRows(found, state.chosen, Math.max(1, Math.min(maxRows, room - 2)));
 	const place = found.length > list.length ? style.faint(`  ${state.chosen + 1}/${found.length}`) : '';
 	const rows = [style.strong(asRow(title)) + place, `${style.notable('?')} ${input.rows[0]}${hint}`, ...list];
 	return (
@@ -57,4 +79,32 @@ export function Dialog({title, items, secret, settle}: Question) {
 			cursor={{x: input.x + 2, y: 1}}
 		/>
 	);
+}
+
+/** Each resolves to `undefined` when the user cancels. */
+export type Dialogs = {
+	pick<Choice extends Item>(title: string, items: Choice[]): Promise<Choice | undefined>;
+	askText(title: string, options?: {secret?: boolean}): Promise<string | undefined>;
+};
+
+/** Questions as promises. One that is asked while another is open waits its turn. */
+export function useDialogs(): [open: (Question & {id: number}) | undefined, dialogs: Dialogs] {
+	const [waiting, setWaiting] = useState<Array<Question & {id: number}>>([]);
+	const serial = useRef(0);
+	const dialogs = useMemo((): Dialogs => {
+		const ask = (question: Omit<Question, 'settle'>) =>
+			new Promise<number | string | undefined>(resolve => {
+				const id = ++serial.current;
+				const settle = (answer?: number | string) => {
+					setWaiting(list => list.filter(each => each.id !== id));
+					resolve(answer);
+				};
+				setWaiting(list => [...list, {...question, id, settle}]);
+			});
+		return {
+			pick: async (title, items) => items[Number(await ask({title, items}))],
+			askText: async (title, options) => (await ask({title, ...options}))?.toString(),
+		};
+	}, []);
+	return [waiting[0], dialogs];
 }

@@ -1,7 +1,9 @@
-import type {ChatEvent} from '../../protocol/events.ts';
-import {tail} from '../../protocol/text.ts';
-import {duration} from '../amounts.ts';
-import {asRow, cutToRow, style, wrap} from '../style.ts';
+import {useEffect, useReducer, useRef, useState} from 'react';
+import {useEvents} from '../../../hooks/index.ts';
+import type {Assistant} from '../../assistant/assistant.ts';
+import type {ChatEvent} from '../../base/events.ts';
+import {tail} from '../../base/text.ts';
+import {asRow, cutToRow, duration, style, wrap} from '../style.ts';
 
 type Running = {title: string; started: number; output: string};
 
@@ -73,23 +75,23 @@ export class Activity {
 		}
 	}
 
-	/** A few words for the status line. `isStill` leaves out whatever ticks, for a screen reader. */
-	summary(isStill: boolean): string {
+	/** A few words for the status line. `isScreenReader` leaves out whatever ticks, for a screen reader. */
+	summary(isScreenReader: boolean): string {
 		if (this.started === undefined) return '';
-		return isStill ? this.#phase : `${this.#phase} ${duration(Date.now() - this.started)}`;
+		return isScreenReader ? this.#phase : `${this.#phase} ${duration(Date.now() - this.started)}`;
 	}
 
-	rows(isStill: boolean, columns: number): string[] {
+	rows(isScreenReader: boolean, columns: number): string[] {
 		const now = Date.now();
 		const rows = [...this.#calls.values()].flatMap(({title, started, output}) => {
-			const elapsed = isStill ? '' : style.faint(`  ${duration(now - started)}`);
-			const recent = isStill ? [] : lastLines(output, Math.ceil(outputRows / this.#calls.size));
+			const elapsed = isScreenReader ? '' : style.faint(`  ${duration(now - started)}`);
+			const recent = isScreenReader ? [] : lastLines(output, Math.ceil(outputRows / this.#calls.size));
 			return [
 				`${style.accent('●')} ${cutToRow(asRow(title), Math.max(10, columns - 12))}${elapsed}`,
 				...recent.map(line => style.faint(`  ${asRow(line)}`)),
 			];
 		});
-		if (this.#reasoning && !isStill)
+		if (this.#reasoning && !isScreenReader)
 			rows.push(style.faint(asRow(tail(lastLines(this.#reasoning, 1).join(''), columns - 2))));
 		if (this.#retry) {
 			const left = this.#retry.at - now;
@@ -101,7 +103,7 @@ export class Activity {
 			const share = this.#progress.done / this.#progress.total;
 			const bar =
 				style.accent('━'.repeat(Math.round(share * 20))) + style.faint('─'.repeat(20 - Math.round(share * 20)));
-			rows.push(`${isStill ? '' : `${bar} ${Math.floor(share * 100)}% `}${asRow(this.#progress.label)}`);
+			rows.push(`${isScreenReader ? '' : `${bar} ${Math.floor(share * 100)}% `}${asRow(this.#progress.label)}`);
 		}
 		return rows;
 	}
@@ -110,4 +112,28 @@ export class Activity {
 		[this.#phase, this.#reasoning, this.#retry] = [phase, '', undefined];
 		return 'now';
 	}
+}
+
+const soonMs = 100;
+
+/** Follows the assistant's activity. No timer runs while it is idle, or at all when `isScreenReader`. */
+export function useActivity(assistant: Assistant, isScreenReader: boolean): Activity {
+	const [activity] = useState(() => new Activity());
+	const [, redraw] = useReducer(frame => frame + 1, 0);
+	const timer = useRef<NodeJS.Timeout>(undefined);
+	useEvents(assistant, event => {
+		const urgency = activity.record(event);
+		if (urgency === 'now') redraw();
+		if (urgency !== 'soon') return;
+		timer.current ??= setTimeout(() => {
+			timer.current = undefined;
+			redraw();
+		}, soonMs);
+	});
+	const ticks = !activity.isIdle && !isScreenReader;
+	useEffect(() => {
+		const clock = ticks ? setInterval(redraw, 1000) : undefined;
+		return () => clearInterval(clock);
+	}, [ticks]);
+	return activity;
 }

@@ -1,7 +1,6 @@
 import {useEffect, useState} from 'react';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {dollars, tokens} from '../amounts.ts';
-import {asRow, style, widthOf} from '../style.ts';
+import {asRow, dollars, style, tokens, widthOf} from '../style.ts';
 
 const probeDelayMs = 300;
 

@@ -4,7 +4,7 @@ import {hasColour, style} from '../style.ts';
 type Node = ReturnType<ReturnType<typeof createLowlight>['highlight']>['children'][number];
 type Paint = (text: string) => string;
 
-const longestLine = 1000;
+const maxLineLength = 1000;
 
 const paints: Record<string, Paint> = {
 	...Object.fromEntries(['keyword', 'selector-tag', 'name', 'meta', 'section'].map(kind => [kind, style.notable])),
@@ -36,7 +36,7 @@ export function highlighter(language: string): Paint {
 	// The line that opened a comment or string which is still open. It is all the context that a line needs.
 	let opener = '';
 	return line => {
-		if (line.length > longestLine || !line.trim()) return line;
+		if (line.length > maxLineLength || !line.trim()) return line;
 		const mayStayOpen = opener !== '' || /\/\*|`|"""|'''|<!--/.test(line);
 		let [position, painted, lastKind] = [-opener.length, '', ''];
 		for (const {text, kind} of piecesOf(

@@ -1,13 +1,11 @@
-import {head, printable, tail} from '../../protocol/text.ts';
+import {head, printable, tail} from '../../base/text.ts';
 import {hasColour, style} from '../style.ts';
 import {highlighter} from './highlight.ts';
-import {settledPart} from './inline.ts';
-import {renderProse} from './prose.ts';
-import {isTableStart, renderTable} from './table.ts';
+import {isTableStart, renderProse, renderTable, settledPart} from './prose.ts';
 
 const fenceLine = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([^\s]*)/;
 // A paragraph is laid out again as it grows, so a longer one is taken in parts.
-const longestParagraph = 3000;
+const maxParagraphLength = 3000;
 
 type Fence = {marker: string; indent: number; paint(line: string): string};
 
@@ -49,7 +47,7 @@ export class MarkdownStream {
 
 	/** How the unfinished end looks for now. */
 	preview(): string[] {
-		const line = printable(tail(this.#line.replace(/\r$/, ''), longestParagraph));
+		const line = printable(tail(this.#line.replace(/\r$/, ''), maxParagraphLength));
 		if (/^\s*[`~]{1,3}\w*$/.test(line)) return [];
 		const gap = this.#owesGap ? [''] : [];
 		if (this.#fence) return line ? [line] : [];
@@ -61,8 +59,11 @@ export class MarkdownStream {
 	}
 
 	#splitLongParagraph(): void {
-		while (this.#line.length > longestParagraph && !this.#fence) {
-			const cut = head(this.#line, this.#line.lastIndexOf(' ', longestParagraph - 1) + 1 || longestParagraph).length;
+		while (this.#line.length > maxParagraphLength && !this.#fence) {
+			const cut = head(
+				this.#line,
+				this.#line.lastIndexOf(' ', maxParagraphLength - 1) + 1 || maxParagraphLength,
+			).length;
 			const rest = this.#line.slice(cut);
 			this.#line = this.#line.slice(0, cut);
 			this.#endLine();

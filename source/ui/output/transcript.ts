@@ -1,7 +1,7 @@
-import {receiptLines} from '../../protocol/describe.ts';
-import type {ChatEvent} from '../../protocol/events.ts';
-import type {Display} from '../../protocol/messages.ts';
-import {count, head, printable} from '../../protocol/text.ts';
+import {receiptLines} from '../../base/describe.ts';
+import type {ChatEvent} from '../../base/events.ts';
+import type {Display} from '../../base/messages.ts';
+import {count, head, printable} from '../../base/text.ts';
 import type {MarkdownStream} from '../markdown/stream.ts';
 import {asRow, style, wrap} from '../style.ts';
 import {resultRows, wholeDisplay} from './results.ts';

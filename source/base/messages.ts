@@ -1,0 +1,104 @@
+export type JsonSchema = {type?: string | string[]; properties?: Record<string, JsonSchema>} & Record<string, unknown>;
+
+/** What a model is told about a tool. */
+export type ToolSpec = {name: string; description: string; parameters: JsonSchema};
+
+export type Call = {
+	id: string;
+	name: string;
+	/** JSON text, which may be malformed. */
+	arguments: string;
+	/** Why the call must not run, such as having been cut off. */
+	problem?: string;
+};
+
+export type Hunk = {oldStart: number; newStart: number; lines: string[]};
+
+/** A result as the screen shows it. Front ends render by kind, never by tool name. */
+export type Display =
+	| {kind: 'summary'; text: string}
+	| {kind: 'output'; text: string}
+	| {kind: 'diff'; file: string; hunks: Hunk[]; added: number; removed: number};
+
+export type Image = {mediaType: string; base64: string};
+
+export type Prompt = {
+	text: string;
+	/** Piped input, attached files and the like: sent with the text, but not the user's own words. */
+	context?: string;
+	images?: Image[];
+	/** The slash command that `text` stands for. */
+	typed?: string;
+};
+
+export type UserMessage = Prompt & {
+	role: 'user';
+	/** Written by Inkling, such as a failed check's output. */
+	automatic?: boolean;
+	/** In a compaction's summary: what the next compaction must keep word for word. */
+	kept?: {words: string[]; files: string[]};
+};
+
+export type AnswerMessage = {
+	role: 'assistant';
+	text: string;
+	calls: Call[];
+	reasoning?: string;
+	/** Reasoning and signatures in a provider's own form. They go back only to `source`. */
+	replay?: {source: string; data: unknown};
+};
+
+/** Which version of a file the model has been shown, and how much of it. */
+export type FileRead = {path: string; fingerprint: string; throughLine: number; whole: boolean};
+
+export type CommandRun = {command: string; exitCode: number | null; running?: boolean};
+
+export type ResultMessage = {
+	role: 'tool';
+	callId: string;
+	name: string;
+	title: string;
+	status: 'done' | 'failed' | 'refused';
+	text: string;
+	display?: Display;
+	/** For a refusal: the flag that would have allowed the call. */
+	remedy?: string;
+	changed?: string[];
+	ran?: CommandRun;
+	saw?: FileRead;
+	/** It waited on a command that is still running, so the same result again is no sign of a loop. */
+	waiting?: boolean;
+};
+
+export type Message = UserMessage | AnswerMessage | ResultMessage;
+
+/** One completed answer. The turn goes on while it has calls. */
+export type Answer = {text: string; calls: Call[]; signal?: AbortSignal};
+
+/** `input` includes `cached`. `cost` is in US dollars, where the price is known. */
+export type Usage = {input: number; output: number; cached: number; cacheWritten?: number; cost?: number};
+
+export const noUsage: Usage = {input: 0, output: 0, cached: 0};
+
+export function addUsage(total: Usage, more: Usage): Usage {
+	return {
+		input: total.input + more.input,
+		output: total.output + more.output,
+		cached: total.cached + more.cached,
+		cost: more.cost === undefined ? total.cost : (total.cost ?? 0) + more.cost,
+	};
+}
+
+export function fullText({text, context}: Prompt): string {
+	return context ? `${context}\n\n${text}` : text;
+}
+
+/** Nine alphanumerics are a valid call id for every provider. */
+export function newId(): string {
+	return Array.from({length: 9}, () => Math.floor(Math.random() * 36).toString(36)).join('');
+}
+
+export function interruptedResult(call: Call): ResultMessage {
+	const text = 'Interrupted before a result came back. It may have run in part.';
+	return {role: 'tool', callId: call.id, name: call.name, title: call.name, status: 'failed', text};
+}

@@ -1,0 +1,98 @@
+import path from 'node:path';
+import * as z from 'zod/mini';
+import {UsageError} from '../base/errors.ts';
+import type {ChatEvent} from '../base/events.ts';
+import {isRecord, parseOrUndefined} from '../base/json.ts';
+
+/** What the model, the screen and the totals read of each event. Other fields pass unchecked. */
+function eventSchema() {
+	const [text, number] = [z.string(), z.number()];
+	const ran = z.object({command: text});
+	const images = z.optional(z.array(z.object({mediaType: text, base64: text})));
+	const kept = z.optional(z.object({words: z.array(text), files: z.array(text)}));
+	const user = z.object({
+		role: z.literal('user'),
+		text,
+		context: z.optional(text),
+		typed: z.optional(text),
+		images,
+		kept,
+	});
+	const calls = z.array(z.object({id: text, name: text, arguments: text}));
+	const answer = z.object({role: z.literal('assistant'), text, calls, reasoning: z.optional(text)});
+	const hunks = z.array(z.object({oldStart: number, newStart: number, lines: z.array(text)}));
+	const result = z.object({
+		role: z.literal('tool'),
+		callId: text,
+		name: text,
+		title: text,
+		text,
+		display: z.optional(
+			z.union([z.object({kind: text, text}), z.object({kind: z.literal('diff'), file: text, hunks})]),
+		),
+		changed: z.optional(z.array(text)),
+		ran: z.optional(ran),
+		saw: z.optional(z.object({path: text})),
+	});
+	const usage = z.object({input: number, output: number, cached: number, cost: z.optional(number)});
+	return z.discriminatedUnion('type', [
+		z.object({type: z.literal('turn_start'), id: text}),
+		z.object({type: z.literal('user'), message: user}),
+		z.object({type: z.literal('answer'), message: answer}),
+		z.object({type: z.literal('tool_result'), message: result}),
+		z.object({type: z.literal('usage'), usage}),
+		z.object({type: z.literal('compacted'), messages: z.array(z.discriminatedUnion('role', [user, answer, result]))}),
+		z.object({type: z.literal('rewound'), turnId: text}),
+		z.object({type: z.literal('receipt'), files: z.array(text), commands: z.array(ran)}),
+		z.object({type: z.literal('turn_end'), error: z.optional(text)}),
+	]);
+}
+
+// Built on first use, since a new conversation reads nothing.
+let schema: ReturnType<typeof eventSchema> | undefined;
+
+export function isSavedEvent(value: unknown): value is ChatEvent {
+	schema ??= eventSchema();
+	return schema.safeParse(value).success;
+}
+
+export const formatVersion = 1;
+
+/** A conversation file's first line. Each later line is one event. */
+export type Header = {version: number; project: string; started: string; overview: string};
+
+export const savedEvents = new Set<ChatEvent['type']>([
+	'turn_start',
+	'user',
+	'answer',
+	'tool_result',
+	'usage',
+	'compacted',
+	'rewound',
+	'receipt',
+	'turn_end',
+]);
+
+export const conversationsRoot = (dataFolder: string) => path.join(dataFolder, 'conversations');
+
+/** Readable, and told apart by a short hash. Headers settle any clash, so it need not wait for `node:crypto`. */
+export function conversationsFolder(dataFolder: string, project: string): string {
+	let hash = 0;
+	for (let index = 0; index < project.length; index++) hash = (Math.imul(hash, 31) + project.charCodeAt(index)) >>> 0;
+	return path.join(
+		conversationsRoot(dataFolder),
+		`${path.basename(project).replace(/\W/g, '-').slice(0, 40)}-${hash.toString(36)}`,
+	);
+}
+
+/** A line that a crash tore, or that has lost its shape, is counted and passed over. */
+export function parseConversation(text: string, file: string): {header?: Header; events: ChatEvent[]; damaged: number} {
+	const [first, ...rest] = text
+		.split('\n')
+		.filter(line => line.trim())
+		.map(parseOrUndefined);
+	if (!isRecord(first) || typeof first.version !== 'number') return {events: [], damaged: 0};
+	if (first.version > formatVersion) throw new UsageError(`${file} was saved by a newer Inkling; update to open it.`);
+	const events = rest.filter(isSavedEvent);
+	return {header: first as Header, events, damaged: rest.length - events.length};
+}

@@ -1,0 +1,52 @@
+import {appendFileSync, mkdirSync, readFileSync} from 'node:fs';
+import path from 'node:path';
+import {isRecord, parseOrUndefined} from '../base/json.ts';
+
+const version = 1;
+const maxPromptLength = 100_000;
+const maxPrompts = 2000;
+
+/** What the user has typed in a project. Each line of its file is `{version, text}`. */
+export class PromptHistory {
+	readonly #file: string;
+	#prompts?: string[];
+
+	constructor(projectFolder: string) {
+		this.#file = path.join(projectFolder, 'prompts.history');
+	}
+
+	/** Latest first, each once. */
+	list(): string[] {
+		this.#prompts ??= this.#read();
+		return this.#prompts;
+	}
+
+	add(text: string): void {
+		if (text.length > maxPromptLength) return;
+		try {
+			mkdirSync(path.dirname(this.#file), {recursive: true, mode: 0o700});
+			// The line break comes first, so that a torn line spoils only itself.
+			appendFileSync(this.#file, `\n${JSON.stringify({version, text})}`, {mode: 0o600});
+		} catch {
+			// The conversation's own file warns when nothing can be saved.
+			this.list();
+		}
+		this.#prompts &&= [text, ...this.#prompts.filter(earlier => earlier !== text)];
+	}
+
+	#read(): string[] {
+		try {
+			const entries = new TextDecoder()
+				.decode(readFileSync(this.#file))
+				.split('\n')
+				.slice(-maxPrompts)
+				.reverse()
+				.map(parseOrUndefined);
+			return [
+				...new Set(entries.flatMap(entry => (isRecord(entry) && typeof entry.text === 'string' ? entry.text : []))),
+			];
+		} catch {
+			return [];
+		}
+	}
+}

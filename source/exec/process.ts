@@ -1,0 +1,186 @@
+import {once} from 'node:events';
+import {accessSync, constants, readdirSync, readFileSync, realpathSync, statSync} from 'node:fs';
+import type {Socket} from 'node:net';
+import path from 'node:path';
+import {setTimeout as sleep} from 'node:timers/promises';
+import {codeOf, messageOf, unlessFailing} from '../base/errors.ts';
+import {isWithin} from '../base/paths.ts';
+import {clearAtExit, watchForDeath} from './exitCleanup.ts';
+
+const pollMs = 10;
+const graceMs = 1000;
+
+/** Sends a signal, and says whether anything was there to get it. */
+export function signalProcess(id: number, signal: NodeJS.Signals | 0): boolean {
+	try {
+		return process.kill(id, signal);
+	} catch {
+		return false;
+	}
+}
+
+/** What Linux says of a process. `undefined` once it has gone, and on other systems. */
+export function statusOf(id: number) {
+	const stat = unlessFailing(() => readFileSync(`/proc/${id}/stat`, 'latin1'));
+	const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
+	return (
+		fields && {
+			id,
+			isDead: fields[0] === 'Z',
+			parent: Number(fields[1]),
+			session: Number(fields[3]),
+			started: fields[19],
+		}
+	);
+}
+
+function livingProcesses(): Array<{id: number; parent: number; session: number}> {
+	return readdirSync('/proc').flatMap(name => {
+		const status = /^\d+$/.test(name) && statusOf(Number(name));
+		return status && !status.isDead ? status : [];
+	});
+}
+
+/** The processes that one command started. A process group is too narrow: `timeout` and job control leave it. */
+export class ProcessGroup {
+	readonly #leader: number;
+	readonly #sessions: Set<number>;
+
+	constructor(leader: number) {
+		this.#leader = leader;
+		this.#sessions = new Set([leader]);
+	}
+
+	/** Whether everything ends by itself within `ms`. */
+	async endsWithin(ms: number): Promise<boolean> {
+		const deadline = Date.now() + ms;
+		while (this.#members().length > 0) {
+			if (Date.now() >= deadline) return false;
+			await sleep(pollMs);
+		}
+		return true;
+	}
+
+	/** Asks first, so that programs can remove their lock files. */
+	async end(): Promise<void> {
+		for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
+			for (const id of this.#members()) signalProcess(id, signal);
+			if (await this.endsWithin(graceMs)) return;
+		}
+		signalProcess(-this.#leader, 'SIGKILL');
+	}
+
+	#members(): number[] {
+		if (process.platform !== 'linux') return signalProcess(-this.#leader, 0) ? [-this.#leader] : [];
+		const living = livingProcesses();
+		for (;;) {
+			const members = new Set(living.filter(each => this.#sessions.has(each.session)).map(each => each.id));
+			const detached = living.filter(
+				each => members.has(each.parent) && each.session === each.id && !members.has(each.id),
+			);
+			if (detached.length === 0) return [...members];
+			for (const {session} of detached) this.#sessions.add(session);
+		}
+	}
+}
+
+export type Program = {file: string; args: string[]};
+
+export type ProcessOptions = {
+	cwd: string;
+	env: Record<string, string | undefined>;
+	/** Without it, stdin is closed. */
+	input?: string;
+	signal?: AbortSignal;
+	timeoutSeconds?: number;
+	/** It does not keep this process alive. */
+	background?: boolean;
+	/** What it leaves running when it exits by itself may go on. */
+	sparesLeftovers?: boolean;
+	onOutput(text: string, stream: 'stdout' | 'stderr'): void;
+};
+
+/** `exitCode` is `null` when the process was stopped. `leftovers`: it left processes running, which were ended. */
+export type ProcessEnd = {exitCode: number | null; timedOut: boolean; leftovers: boolean};
+
+/** Looks a program up on `searchPath`, passing over whatever the project could have put there. */
+export function findOutsideProject(name: string, searchPath: string | undefined, project: string): string | undefined {
+	for (const folder of (searchPath ?? '').split(path.delimiter).filter(path.isAbsolute)) {
+		try {
+			const file = realpathSync.native(path.join(folder, name));
+			accessSync(file, constants.X_OK);
+			const steps = [folder, realpathSync.native(folder), file];
+			if (statSync(file).isFile() && !steps.some(step => isWithin(project, step))) return file;
+		} catch {
+			// Not in this folder.
+		}
+	}
+	return undefined;
+}
+
+/** How long stragglers, such as the `tee` of `> >(tee log)`, get to finish by themselves. */
+const drainMs = 150;
+
+/** The program's session ends with this process, unless `forget` is called first. */
+export async function startProcess(
+	{file, args}: Program,
+	{cwd, env, input}: Pick<ProcessOptions, 'cwd' | 'env' | 'input'>,
+) {
+	const {spawn} = process.getBuiltinModule('node:child_process');
+	watchForDeath();
+	try {
+		const stdin = input === undefined ? 'ignore' : 'pipe';
+		const child = spawn(file, args, {cwd, env, detached: true, stdio: [stdin, 'pipe', 'pipe']});
+		if (child.pid === undefined) throw (await once(child, 'error'))[0];
+		return {child, session: new ProcessGroup(child.pid), forget: clearAtExit({session: child.pid})};
+	} catch (error) {
+		const cause = codeOf(error) === 'E2BIG' ? 'the command is too long. Put it in a file.' : messageOf(error);
+		throw new Error(`Cannot run ${file}: ${cause}`);
+	}
+}
+
+/** Runs a program in a session of its own, with no terminal, and ends that session when the program exits. */
+export async function runProcess(program: Program, options: ProcessOptions): Promise<ProcessEnd> {
+	const {input, signal, timeoutSeconds, background, onOutput} = options;
+	signal?.throwIfAborted();
+	const {child, session, forget} = await startProcess(program, options);
+	const pipes = [child.stdout, child.stderr] as Socket[];
+	child.stdin?.on('error', () => {}).end(input);
+	for (const stream of ['stdout', 'stderr'] as const)
+		child[stream]?.setEncoding('utf8').on('data', text => onOutput(text, stream));
+	if (background) for (const handle of [child, ...pipes]) handle.unref();
+
+	let timedOut = false;
+	let ending: Promise<void> | undefined;
+	const stop = () => {
+		ending ??= session.end();
+	};
+	const expire = () => {
+		timedOut = true;
+		stop();
+	};
+	const timer = timeoutSeconds ? setTimeout(expire, Math.min(timeoutSeconds * 1000, 2 ** 31 - 1)).unref() : undefined;
+	signal?.addEventListener('abort', stop);
+	if (signal?.aborted) stop();
+	const closed = once(child, 'close');
+	const [exitCode] = await once(child, 'exit');
+	clearTimeout(timer);
+	signal?.removeEventListener('abort', stop);
+	const wasStopped = ending !== undefined;
+
+	const drained = () =>
+		new Promise(resolve => {
+			// The further turn of the event loop reads what is waiting, should this process have been held up.
+			const giveUp = setTimeout(() => setImmediate(resolve), drainMs);
+			void closed.then(() => resolve(clearTimeout(giveUp)));
+		});
+	await drained();
+	const leftovers = !wasStopped && !options.sparesLeftovers && !(await session.endsWithin(drainMs));
+	if (leftovers) stop();
+	await ending;
+	if (ending) await drained();
+	// A daemon that left the session may hold the pipes open for ever.
+	for (const pipe of pipes) pipe.destroy();
+	forget();
+	return {exitCode: wasStopped ? null : exitCode, timedOut, leftovers};
+}

@@ -1,0 +1,142 @@
+import {tail, withoutColour} from '../base/text.ts';
+import type {Environment} from '../settings/settings.ts';
+import type {ToolContext} from '../toolkit/tool.ts';
+import type {Workspace} from '../toolkit/workspace.ts';
+import {copyLimit, OutputBuffer} from './output.ts';
+import {findOutsideProject, type ProcessEnd, type ProcessOptions, type Program, runProcess} from './process.ts';
+
+/** These would make bash run something other than the command that was judged, or colour its output. */
+const dropped =
+	/^(BASH_ENV|ENV|BASH_FUNC_.*|SHELLOPTS|BASHOPTS|CDPATH|GLOBIGNORE|POSIXLY_CORRECT|FORCE_COLOR|CLICOLOR_FORCE)$/s;
+
+const unattended = {
+	TERM: 'dumb',
+	NO_COLOR: '1',
+	PAGER: 'cat',
+	GIT_PAGER: 'cat',
+	GH_PAGER: 'cat',
+	MANPAGER: 'cat',
+	EDITOR: 'false',
+	VISUAL: 'false',
+	// Accepts the message that git proposes, so that a merge or rebase can go on.
+	GIT_EDITOR: 'true',
+	GIT_TERMINAL_PROMPT: '0',
+	GCM_INTERACTIVE: 'never',
+	SSH_ASKPASS_REQUIRE: 'never',
+	DEBIAN_FRONTEND: 'noninteractive',
+	PYTHONUNBUFFERED: '1',
+};
+
+/** The environment for a program that nobody can type to. In it, `git status` writes nothing and starts nothing. */
+export function programEnvironment(base: Environment): Environment {
+	const gitSettings = Number(base.GIT_CONFIG_COUNT) || 0;
+	return {
+		...Object.fromEntries(Object.entries(base).filter(([name]) => !dropped.test(name))),
+		...unattended,
+		GIT_OPTIONAL_LOCKS: '0',
+		GIT_CONFIG_COUNT: String(gitSettings + 1),
+		[`GIT_CONFIG_KEY_${gitSettings}`]: 'core.fsmonitor',
+		[`GIT_CONFIG_VALUE_${gitSettings}`]: 'false',
+	};
+}
+
+export type ProgramOptions = {env?: Record<string, string>; input?: string; timeoutSeconds?: number};
+
+export type ProgramResult = ProcessEnd & {output: string};
+
+const progressEveryMs = 50;
+const progressLimit = 4000;
+
+/** The rest of a result is left for what is said about the output, and about how the program ended. */
+export const roomForOutput = (limit: number) => limit - Math.min(700, Math.floor(limit / 2));
+
+/** Passes on only the latest output, a few times a second, so that a flood costs the screen little. */
+function throttled(progress: ToolContext['progress']) {
+	let waiting = '';
+	let timer: NodeJS.Timeout | undefined;
+	const flush = () => {
+		clearTimeout(timer);
+		timer = undefined;
+		if (waiting) progress(withoutColour(waiting));
+		waiting = '';
+	};
+	const add = (text: string) => {
+		waiting = tail(text.length < progressLimit ? waiting + text : text, progressLimit);
+		timer ??= setTimeout(flush, progressEveryMs);
+	};
+	return {add, flush};
+}
+
+/** Runs a program in the project, confined if the call must be, and hands on all its output with secrets masked. */
+export async function streamProgram(
+	program: Program,
+	{env, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
+	{workspace, signal, sandbox}: Pick<ToolContext, 'workspace' | 'signal' | 'sandbox'>,
+	onOutput: (text: string) => void,
+): Promise<ProcessEnd> {
+	const masks = {stdout: workspace.secrets.stream(), stderr: workspace.secrets.stream()};
+	const plainEnv = {...programEnvironment(workspace.env), PWD: workspace.project, ...env};
+	const confined = await sandbox?.confine(program, plainEnv);
+	const end = await runProcess(confined?.program ?? program, {
+		...options,
+		cwd: workspace.project,
+		env: confined?.env ?? plainEnv,
+		signal,
+		onOutput: (text, stream) => onOutput(masks[stream].write(text)),
+	}).finally(confined?.release);
+	onOutput(masks.stdout.end() + masks.stderr.end());
+	return end;
+}
+
+/**
+ * How a tool that declares a `run` effect starts a program: in the project, with its output shown and bounded.
+ * After a time-out or an interruption it still resolves, with the output so far.
+ */
+export async function runProgram(
+	program: Program,
+	options: ProgramOptions,
+	context: ToolContext,
+): Promise<ProgramResult> {
+	const output = new OutputBuffer(copyLimit);
+	const shown = throttled(context.progress);
+	const end = await streamProgram(program, options, context, text => {
+		output.add(text);
+		shown.add(text);
+	});
+	shown.flush();
+	return {...end, output: context.workspace.outputs.present(output, roomForOutput(context.limit))};
+}
+
+/**
+ * Node gives a child sockets, which it cannot open as `/dev/stdin` or `/dev/stderr`, so these put real pipes between.
+ * One pipe for both outputs also keeps them in order.
+ */
+const plumbing = {
+	output: `> >(trap '' TERM; command -p cat) 2>&1`,
+	inputAndOutput: `< <(command -p cat) > >(trap '' TERM; command -p cat) 2>&1`,
+	eachStream: '< <(command -p cat) > >(command -p cat) 2> >(command -p cat >&2)',
+};
+
+type Pipes = keyof typeof plumbing;
+
+function bashProgram(script: string, {env, project}: Workspace): Program {
+	const file = findOutsideProject('bash', env.PATH, project) ?? '/bin/bash';
+	return {file, args: ['--norc', '-c', '--', script, 'bash']};
+}
+
+/** `exec` passes over bash's builtins. The `exit` keeps this shell as the parent, to turn a signal into an exit code. */
+export function piped(program: Program, workspace: Workspace, pipes: Pipes): Program {
+	const {file, args} = bashProgram(`exec ${plumbing[pipes]}; (exec -- "$@"); exit`, workspace);
+	return {file, args: [...args, program.file, ...program.args]};
+}
+
+/** Always bash, whatever the user's own shell: that is the grammar by which commands are judged. */
+export function shellProgram(command: string, workspace: Workspace, pipes: Pipes = 'output'): Program {
+	if (command.includes('\0')) throw new Error('A command cannot hold a NUL character.');
+	return piped(bashProgram(command, workspace), workspace, pipes);
+}
+
+/** Runs a command line in the project. It asks no permission and takes no checkpoint. */
+export async function runShell(command: string, context: ToolContext, timeoutSeconds?: number): Promise<ProgramResult> {
+	return runProgram(shellProgram(command, context.workspace), {timeoutSeconds}, context);
+}

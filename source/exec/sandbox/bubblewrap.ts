@@ -1,0 +1,194 @@
+import {
+	existsSync,
+	mkdirSync,
+	readdirSync,
+	readFileSync,
+	realpathSync,
+	rmdirSync,
+	statSync,
+	writeFileSync,
+} from 'node:fs';
+import path from 'node:path';
+import {codeOf, unlessFailing, unlessMissing} from '../../base/errors.ts';
+import {newId} from '../../base/messages.ts';
+import {isWithin} from '../../base/paths.ts';
+import {isPlaceholder, leaseName, sticky} from '../../files/mountPoint.ts';
+import type {Environment} from '../../settings/settings.ts';
+import {clearAtExit} from '../exitCleanup.ts';
+import {signalProcess} from '../process.ts';
+import type {Backend, Policy} from './backend.ts';
+
+function removeIfEmpty(folder: string): void {
+	try {
+		rmdirSync(folder);
+	} catch {
+		// Another command holds it, or the user has put something there.
+	}
+}
+
+function removeStaleLeases(folder: string): void {
+	for (const name of unlessMissing(() => readdirSync(folder)) ?? []) {
+		const owner = leaseName.exec(name)?.[1];
+		if (owner && !signalProcess(Number(owner), 0)) removeIfEmpty(path.join(folder, name));
+	}
+}
+
+/** Gives `false` if the name is taken. Not recursive, which would report a read-only disk as a missing folder. */
+function makePlaceholder(folder: string): boolean {
+	try {
+		mkdirSync(folder, sticky | 0o755);
+		return true;
+	} catch (error) {
+		if (codeOf(error) !== 'EEXIST') throw error;
+		return false;
+	}
+}
+
+function takeLease(folder: string, lease: string): boolean {
+	for (;;) {
+		try {
+			if (!makePlaceholder(folder) && !isPlaceholder(folder)) return false;
+			mkdirSync(lease);
+			return true;
+		} catch (error) {
+			// The project is one that a command could not write in either.
+			if (['EACCES', 'EROFS'].includes(codeOf(error) ?? '')) return false;
+			// Otherwise try again only if the last holder removed it just now.
+			if (codeOf(error) !== 'ENOENT' || !existsSync(path.dirname(folder))) throw error;
+		}
+	}
+}
+
+/**
+ * Only what exists can be mounted over, so an absent path is held by an empty folder, which git does not see.
+ * Removing it would undo the mount in every sandbox, so each holder keeps a lease, another empty folder, inside it,
+ * and `rmdir` succeeds only for the last. Gives the function that lets go, or `undefined` if the path is really in use.
+ */
+export function holdAbsentPath(folder: string): (() => void) | undefined {
+	const lease = path.join(folder, `.inkling-sandbox-${process.pid}-${newId()}`);
+	if (!takeLease(folder, lease)) return undefined;
+	const forget = clearAtExit({emptyFolders: [lease, folder]});
+	return () => {
+		removeIfEmpty(lease);
+		removeStaleLeases(folder);
+		removeIfEmpty(folder);
+		forget();
+	};
+}
+
+/** bubblewrap takes 9,000 arguments, and slows with each mount. */
+const mountLimit = 1000;
+
+const statOf = (file: string) => unlessFailing(() => statSync(file));
+
+const existing = (files: Array<string | undefined>) => [
+	...new Set(files.flatMap(file => (file && path.isAbsolute(file) && statOf(file) ? realpathSync.native(file) : []))),
+];
+
+const under = (folders: string[], file: string) => folders.some(folder => isWithin(folder, file));
+
+const outermost = (files: string[]) => files.filter(file => !files.some(other => file.startsWith(other + path.sep)));
+
+/** A read-only mount does not stop a connection to a socket, and the server behind one is not confined. */
+function listeningSockets(): string[] {
+	const bound = readFileSync('/proc/net/unix', 'utf8').matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
+	return existing([...new Set([...bound].map(([, file]) => file))]).filter(file => statOf(file)?.isSocket());
+}
+
+/** Between the project and a path in it. As mount points, they cannot be renamed to get that path out of the way. */
+function foldersAbove(file: string, project: string): string[] {
+	const parent = path.dirname(file);
+	return parent !== project && isWithin(project, parent) ? [...foldersAbove(parent, project), parent] : [];
+}
+
+/** What is mounted over hidden files and over placeholders. The `.gitignore` makes `git clean` pass them by. */
+function standIns(folder: string): {unreadable: string; vacant: string} {
+	const [unreadable, vacant] = [path.join(folder, 'unreadable'), path.join(folder, 'vacant')];
+	if (mkdirSync(vacant, {recursive: true})) {
+		writeFileSync(unreadable, '', {mode: 0});
+		writeFileSync(path.join(vacant, '.gitignore'), '*\n');
+	}
+	return {unreadable, vacant};
+}
+
+/** Later mounts cover earlier ones. */
+function mounts(policy: Policy, placeholders: string[], env: Environment): string[] {
+	const {project, home, temp} = policy;
+	const {unreadable, vacant} = standIns(policy.folder);
+	const emptied = outermost(existing(['/tmp', '/var/tmp', '/run', '/var/run', env.XDG_RUNTIME_DIR]));
+	// A project or home inside one of those keeps its surroundings, so that a write beside it fails as it would elsewhere.
+	const surroundings = emptied.flatMap(folder =>
+		[project, home]
+			.filter(file => file.startsWith(folder + path.sep))
+			.map(file => path.join(folder, path.relative(folder, file).split(path.sep)[0] ?? '')),
+	);
+	const programs = existing(env.PATH?.split(path.delimiter) ?? []).map(folder =>
+		path.basename(folder) === 'bin' && !emptied.includes(path.dirname(folder)) ? path.dirname(folder) : folder,
+	);
+	const kept = outermost(
+		existing([...surroundings, ...programs]).filter(folder => under(emptied, folder) && !emptied.includes(folder)),
+	);
+	const isVisible = (file: string) => under([project, ...kept], file) || !under(emptied, file);
+	const hidden = outermost(existing([...policy.hidden, ...listeningSockets()]).filter(isVisible));
+	const readOnly = existing(policy.readOnly).filter(file => isWithin(project, file));
+	if (hidden.length + readOnly.length > mountLimit)
+		throw new Error(`the project has over ${mountLimit} secret or protected files`);
+	const pinned = new Set([...readOnly, ...hidden].flatMap(file => foldersAbove(file, project)));
+	const hiddenFolders = hidden.filter(file => statOf(file)?.isDirectory());
+	return [
+		['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
+		emptied.map(folder => (folder.endsWith('/tmp') ? ['--bind', temp, folder] : ['--tmpfs', folder])),
+		// NixOS keeps its programs behind this link.
+		['/run/current-system', ...kept].map(folder => ['--ro-bind-try', folder, folder]),
+		[project, ...pinned].map(folder => ['--bind', folder, folder]),
+		readOnly.map(file => ['--ro-bind', placeholders.includes(file) ? vacant : file, file]),
+		hidden.map(file =>
+			hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', policy.shown.get(file) ?? unreadable, file],
+		),
+		[...policy.shown].map(([file, view]) => (under(hiddenFolders, file) ? ['--ro-bind-try', view, file] : [])),
+		hiddenFolders.map(folder => ['--remount-ro', folder]),
+	].flat(2);
+}
+
+function environmentInside(env: Environment, lacksRepository: boolean): Environment {
+	// Version managers put links to their programs under /run.
+	const PATH = env.PATH?.split(path.delimiter).map(
+		folder => (folder.startsWith('/run/') && existing([folder])[0]) || folder,
+	);
+	// Go cannot build without a cache to write in, and would take the placeholder for a broken repository.
+	const GOFLAGS = lacksRepository ? `${env.GOFLAGS ?? ''} -buildvcs=false`.trim() : env.GOFLAGS;
+	return {...env, PATH: PATH?.join(path.delimiter), TMPDIR: '/tmp', GOCACHE: '/tmp/go-build', GOFLAGS};
+}
+
+/**
+ * There is no `--new-session`, since programs start with no terminal, and no `--die-with-parent`: staying in the
+ * command's session lets leftovers be noticed, and be asked to end before they are killed.
+ */
+export const bubblewrap =
+	(file: string): Backend =>
+	(program, outerEnv, policy) => {
+		const held = new Map<string, () => void>();
+		const release = () => {
+			for (const letGo of held.values()) letGo();
+		};
+		try {
+			for (const absent of policy.readOnly.filter(each => path.dirname(each) === policy.project)) {
+				const letGo = holdAbsentPath(absent);
+				if (letGo) held.set(absent, letGo);
+			}
+			const env = environmentInside(outerEnv, held.has(path.join(policy.project, '.git')));
+			// bubblewrap itself is not confined, so the loader's variables take effect only inside.
+			const loader = Object.entries(env).flatMap(([name, value]) =>
+				name.startsWith('LD_') && value !== undefined ? ['--setenv', name, value] : [],
+			);
+			const args = [
+				...['--unshare-all', '--cap-drop', 'ALL', ...mounts(policy, [...held.keys()], env), ...loader],
+				...['--chdir', policy.project, '--', program.file, ...program.args],
+			];
+			const withoutLoader = Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith('LD_')));
+			return {program: {file, args}, env: withoutLoader, release};
+		} catch (error) {
+			release();
+			throw error;
+		}
+	};

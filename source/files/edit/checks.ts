@@ -1,0 +1,72 @@
+import path from 'node:path';
+import {type ParseError, parse as parseJson, printParseErrorCode} from 'jsonc-parser';
+
+const comment = /^\s*(?:\/\/|#|\/\*|\*|<!--|--|;|\{\/\*|\(|\[|\.\.\. |…)/;
+const standIn =
+	/\b(?:rest|remainder) of (?:the )?(?:\w+ )?(?:file|code|class|function|module|implementation|content|methods|lines|document)|\b(?:existing|remaining|other|previous|original|more|everything)\b.{0,40}(?:\.\.\.|…|\b(?:here|omitted|as before|as is)\b)|\b(?:unchanged|same as before|(?:stays?|remains?) the same|for brevity)\b|(?:\.\.\.|…).{0,10}\b(?:rest|existing|remaining)\b|^\W*(?:\/\/|#|\/\*|<!--)\s*(?:\.\.\.|…)\W*$/i;
+const minLoss = 4;
+
+/** Refuses a change that drops lines and leaves a remark standing in for them. */
+export function assertNoPlaceholder(
+	{added, removed}: {added: number; removed: number},
+	before: string[],
+	after: string[],
+): void {
+	if (removed - added < minLoss) return;
+	const suspects = after.filter(line => line.length < 200 && comment.test(line) && standIn.test(line));
+	const known = new Set(suspects.length > 0 ? before.map(line => line.trim()) : []);
+	const remark = suspects.find(line => !known.has(line.trim()));
+	if (!remark) return;
+	throw new Error(
+		`This would delete ${removed} lines and leave "${remark.trim()}" in their place. Nothing was written. ` +
+			'Give the full text, or use edit_file on just the lines that change. If the deletion is meant, leave that remark out.',
+	);
+}
+
+/** Gives the first error in `text`, if it has one. */
+type Checker = (text: string) => Promise<string | undefined>;
+
+const sizeLimit = 2 ** 20;
+
+const lineAt = (text: string, offset: number) => text.slice(0, offset).split('\n').length;
+
+const json =
+	(isLenient: boolean): Checker =>
+	async text => {
+		const errors: ParseError[] = [];
+		parseJson(text, errors, {disallowComments: !isLenient, allowTrailingComma: isLenient, allowEmptyContent: true});
+		return errors[0] && `line ${lineAt(text, errors[0].offset)}: ${printParseErrorCode(errors[0].error)}`;
+	};
+
+const script =
+	(...languages: Array<'jsx' | 'typescript'>): Checker =>
+	async text =>
+		(await import('./scriptSyntax.ts')).scriptError(text, languages);
+
+const python: Checker = async text => {
+	const {parser} = await import('@lezer/python');
+	for (const cursor = parser.parse(text).cursor(); cursor.next(); ) {
+		if (cursor.type.isError) return `line ${lineAt(text, cursor.from)}: invalid syntax or indentation`;
+	}
+	return undefined;
+};
+
+/** The checkers to try, strictest first. */
+function checkersFor(file: string): Checker[] {
+	const extension = path.extname(file).toLowerCase();
+	if (extension === '.jsonc' || /([tj]sconfig[^/]*|\.vscode\/.*|settings)\.json$/.test(file)) return [json(true)];
+	if (extension === '.json') return [json(false), json(true)];
+	if (/^\.[cm]?jsx?$/.test(extension)) return [script('jsx')];
+	if (/^\.[cm]?ts$/.test(extension) && !/\.d\.[cm]?ts$/.test(file)) return [script('typescript')];
+	if (extension === '.tsx') return [script('typescript', 'jsx')];
+	return extension === '.py' ? [python] : [];
+}
+
+/** A syntax error that `after` has and `before` did not. */
+export async function newSyntaxError(file: string, before: string, after: string): Promise<string | undefined> {
+	for (const check of after.length > sizeLimit ? [] : checkersFor(file)) {
+		const error = await check(after);
+		if (!error || !(await check(before))) return error;
+	}
+	return undefined;
+}

@@ -1,0 +1,120 @@
+import type {Assistant} from '../assistant/assistant.ts';
+import {messageOf} from '../base/errors.ts';
+import type {ChatEvent} from '../base/events.ts';
+import type {Prompt} from '../base/messages.ts';
+import type {CommandContext} from './commands/command.ts';
+import {allCommands, runCommand} from './commands/index.ts';
+import {ComposerState} from './composer/composerState.ts';
+import {style} from './style.ts';
+
+export type ControllerParts = Omit<CommandContext, 'signal' | 'composer'> & {
+	assistant: Assistant;
+	send(prompt: Prompt): Promise<void>;
+	redraw(): void;
+};
+
+const longTurnMs = 10_000;
+const slowTaskMs = 300;
+
+/** Sends what the user enters to the right place: the model, a slash command or the shell. */
+export class Controller {
+	readonly composer: ComposerState;
+	readonly parts: ControllerParts;
+	/** Prompts that will steer the running turn. */
+	queued: string[] = [];
+	/** The set-up was left unfinished, so the next prompt offers it again. */
+	needsModel = false;
+	#task?: AbortController;
+	#turnStarted = 0;
+
+	constructor(parts: ControllerParts) {
+		const {assistant} = parts;
+		this.parts = parts;
+		this.composer = new ComposerState({
+			project: assistant.settings.project,
+			prompts: assistant.history.prompts,
+			commands: () => allCommands(assistant),
+		});
+	}
+
+	get hasTask(): boolean {
+		return this.#task !== undefined;
+	}
+
+	get isBusy(): boolean {
+		return this.parts.assistant.chat.busy || this.hasTask;
+	}
+
+	interrupt = (): void => {
+		this.#task?.abort();
+		this.parts.assistant.chat.interrupt();
+	};
+
+	/** Runs something other than a turn. It can be interrupted, and its failure is shown. */
+	async run(task: (context: CommandContext) => unknown): Promise<void> {
+		const controller = new AbortController();
+		this.#task ??= controller;
+		const showingBusy = setTimeout(this.parts.redraw, slowTaskMs);
+		try {
+			await task({...this.parts, composer: this.composer, signal: controller.signal});
+		} catch (error) {
+			if (controller.signal.aborted) this.parts.transcript.say('Interrupted.');
+			else this.parts.transcript.say(messageOf(error), style.bad);
+		} finally {
+			clearTimeout(showingBusy);
+			if (this.#task === controller) this.#task = undefined;
+			this.parts.redraw();
+		}
+	}
+
+	submit(): void {
+		const {composer, parts} = this;
+		const [typed, text] = [composer.draft.buffer.text.trim(), composer.draft.fullText.replace(/^\s*\n/, '').trimEnd()];
+		// A draft waits in the composer while a command is at work.
+		if (!text || this.#task) return;
+		parts.assistant.history.prompts.add(text);
+		composer.set('');
+		void this.enter(text, typed);
+	}
+
+	/** Only what was `typed` can be a command or name a file, never what is behind a chip. */
+	async enter(text: string, typed = text): Promise<void> {
+		const {assistant, send} = this.parts;
+		let prompt: Prompt | undefined;
+		let isHandled = false;
+		await this.run(async context => {
+			await context.transcript.loadMarkdown();
+			isHandled = /^(!|\/[\w:-]+(\s|$))/.test(typed) && (await runCommand(text.trim(), context));
+			if (isHandled) return;
+			this.needsModel &&= !(await (await import('./commands/setUp.ts')).ensureModel(context));
+			if (this.needsModel) return;
+			const attachments = typed.includes('@') && (await import('../assistant/attachments.ts'));
+			prompt = {text, ...(attachments && (await attachments.attachmentsOf(assistant, typed, context.signal)))};
+		});
+		if (!prompt && !isHandled && !typed.startsWith('/')) this.giveBack([text]);
+		if (prompt && !assistant.chat.busy) await send(prompt);
+		else if (prompt) {
+			assistant.chat.queue(prompt);
+			this.queued.push(text);
+			this.parts.redraw();
+		}
+	}
+
+	notice(event: ChatEvent): void {
+		if (event.type === 'turn_start') this.#turnStarted = Date.now();
+		if (event.type === 'user' && !event.message.automatic) this.queued.shift();
+		const wantsUser =
+			event.type === 'turn_end'
+				? event.outcome !== 'interrupted'
+				: event.type === 'approval' && this.parts.assistant.chat.busy;
+		if (wantsUser && Date.now() - this.#turnStarted >= longTurnMs) this.parts.screen.ring();
+		if (event.type !== 'turn_end') return;
+		this.queued = [];
+		this.giveBack(this.parts.assistant.chat.takeQueued().map(prompt => prompt.text));
+	}
+
+	/** Nothing that the user wrote is lost: what was not sent returns to the composer. */
+	giveBack(texts: string[]): void {
+		if (texts.length > 0) this.composer.set([...texts, this.composer.draft.fullText].filter(Boolean).join('\n'));
+	}
+}

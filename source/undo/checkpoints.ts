@@ -1,0 +1,172 @@
+import {codeOf, whyUnwritten} from '../base/errors.ts';
+import {type Display, newId} from '../base/messages.ts';
+import type {Turn} from './journal.ts';
+import type {Recorder} from './recorder.ts';
+import type {UndoOptions, UndoReport} from './report.ts';
+import type {Request} from './reversal.ts';
+import type {CheckpointOptions, Store} from './store.ts';
+
+/** Real paths that are about to change, or the whole project for a command. */
+export type Scope = string[] | 'project';
+
+type Release = () => Promise<string[]>;
+
+type OpenTurn = Turn & {
+	/** It was made for calls outside any turn, and ends with the last of them. */
+	isImplicit?: boolean;
+	calls: number;
+	recorder?: Promise<Recorder>;
+	background?: Promise<Release | undefined>;
+};
+
+const load = () => import('./recorder.ts');
+
+/** Records what each turn does to files, so that it can be taken back. */
+export class Checkpoints {
+	readonly options: CheckpointOptions;
+	#store?: Store;
+	#turn?: OpenTurn;
+	#backgroundCommands = 0;
+	#queue: Promise<unknown> = Promise.resolve();
+
+	constructor(options: CheckpointOptions) {
+		this.options = options;
+	}
+
+	/** Touches no file, unless a background command is running. */
+	beginTurn({id, label}: Turn): void {
+		if (this.#turn) void this.endTurn();
+		this.#turn = {id, label, calls: 0};
+		this.#holdForBackground();
+	}
+
+	/**
+	 * Saves what `scope` holds now, and throws if it cannot. Call the function it gives once the change is over,
+	 * even if it failed; that gives the labels of the files that changed.
+	 */
+	async before(scope: Scope): Promise<Release> {
+		this.#turn ??= {id: newId(), label: '', isImplicit: true, calls: 0};
+		const turn = this.#turn;
+		const leave = async () => {
+			if (--turn.calls === 0 && turn.isImplicit && this.#turn === turn) await this.endTurn();
+		};
+		turn.calls++;
+		try {
+			const release = await this.#hold(turn, scope);
+			return () => release().finally(leave);
+		} catch (error) {
+			await leave();
+			throw this.#unsaved(error);
+		}
+	}
+
+	/** A background command is changing files outside any call, until the returned function is called. */
+	watchBackground(): () => void {
+		let isWatching = true;
+		this.#backgroundCommands++;
+		this.#holdForBackground();
+		return () => {
+			if (isWatching) this.#backgroundCommands--;
+			isWatching = false;
+			const turn = this.#turn;
+			if (this.#backgroundCommands > 0 || !turn) return;
+			void turn.background?.then(release => release?.());
+			turn.background = undefined;
+		};
+	}
+
+	/** Gives the labels of all the files that the turn changed. It never rejects. */
+	async endTurn(): Promise<string[]> {
+		const turn = this.#turn;
+		this.#turn = undefined;
+		const opening = turn?.recorder;
+		if (!opening) return [];
+		const notes = this.#backgroundCommands > 0 ? {background: true} : {};
+		return this.#inOrder(async () => {
+			const recorder = await opening.catch(() => undefined);
+			if (!recorder) return [];
+			await recorder.close(notes).catch(this.#warn);
+			return recorder.labelsOf();
+		});
+	}
+
+	/** Takes back the latest turn that changed files: this instance's own, or else the project's. */
+	undo(options?: UndoOptions): Promise<UndoReport> {
+		return this.#reverse({...options, direction: 'undo'});
+	}
+
+	/** Takes back the latest undo or rewind. */
+	redo(options?: UndoOptions): Promise<UndoReport> {
+		return this.#reverse({...options, direction: 'redo'});
+	}
+
+	/** Takes back all of these turns, or none if there is a conflict. Those with nothing to undo are passed over. */
+	rewind(turnIds: string[], options?: UndoOptions): Promise<UndoReport> {
+		return this.#reverse({...options, direction: 'undo', turnIds});
+	}
+
+	/** The net change to each file by these turns, or by all of this instance's. Undone turns do not count. */
+	changesOf(turnIds?: string[]): Promise<Display[]> {
+		return this.#inOrder(async () => (await import('./history.ts')).diffsOf(await this.#openStore(), turnIds));
+	}
+
+	async #hold(turn: OpenTurn, scope: Scope): Promise<Release> {
+		turn.recorder ??= this.#inOrder(async () =>
+			(await load()).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
+		);
+		const announced = turn.recorder.then(
+			recorder => ({recorder, hold: recorder.announce(scope)}),
+			error => {
+				turn.recorder = undefined;
+				throw error;
+			},
+		);
+		// The queue reports a failure in its turn.
+		announced.catch(() => {});
+		const {recorder, hold} = await this.#inOrder(async () => {
+			const {recorder, hold} = await announced;
+			await recorder.save(hold);
+			return {recorder, hold};
+		});
+		return async () => {
+			recorder.withdraw(hold);
+			await this.#inOrder(() => recorder.record(hold)).catch(this.#warn);
+			return recorder.labelsOf(hold);
+		};
+	}
+
+	#holdForBackground(): void {
+		const turn = this.#turn;
+		if (turn && this.#backgroundCommands > 0) turn.background ??= this.#hold(turn, 'project').catch(this.#warn);
+	}
+
+	#reverse(request: Request): Promise<UndoReport> {
+		return this.#inOrder(async () => (await import('./reversal.ts')).reverse(await this.#openStore(), request)).catch(
+			error => {
+				// A failure after the first file was written is already in words.
+				throw codeOf(error) ? this.#unsaved(error) : error;
+			},
+		);
+	}
+
+	#unsaved(error: unknown): Error {
+		return new Error(
+			`Nothing was changed, because no checkpoint could be saved in ${this.options.dataFolder}: ${whyUnwritten(error)}`,
+		);
+	}
+
+	async #openStore(): Promise<Store> {
+		this.#store ??= new (await load()).Store(this.options);
+		return this.#store;
+	}
+
+	#inOrder<T>(work: () => Promise<T>): Promise<T> {
+		const result = this.#queue.then(work);
+		this.#queue = result.catch(() => {});
+		return result;
+	}
+
+	#warn = (error: unknown): undefined => {
+		this.options.events.warn(`A checkpoint could not be brought up to date: ${whyUnwritten(error)}`);
+	};
+}

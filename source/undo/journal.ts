@@ -1,0 +1,173 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import {codeOf, unlessMissing} from '../base/errors.ts';
+import {isRecord, parseOrUndefined} from '../base/json.ts';
+import {newId} from '../base/messages.ts';
+import {statusOf} from '../exec/process.ts';
+import {type Blob, syncFile} from './blobs.ts';
+import type {Change, Entry, RawPath} from './entry.ts';
+
+// Plain tests rather than a schema, since one line may hold a hundred thousand changes.
+
+type Test = (value: unknown) => boolean;
+
+const isText: Test = value => typeof value === 'string' && value !== '';
+const isPath: Test = value => typeof value === 'string' && path.isAbsolute(value);
+const isAmount: Test = value => typeof value === 'number' && Number.isInteger(value) && value >= 0;
+const isListOf = (value: unknown, test: Test) => value === undefined || (Array.isArray(value) && value.every(test));
+
+const isBlob: Test = blob =>
+	isRecord(blob) && isText(blob.hash) && isText(blob.file) && isAmount(blob.size) && isAmount(blob.offset);
+
+function isEntry(entry: unknown): boolean {
+	if (!isRecord(entry)) return false;
+	if (entry.kind === 'link') return isText(entry.target);
+	if (entry.kind === 'none' || entry.kind === 'uncovered') return true;
+	const hasAccess = isAmount(entry.mode) && isListOf(entry.owner, isAmount);
+	return hasAccess && (entry.kind === 'folder' || (entry.kind === 'file' && isBlob(entry.blob)));
+}
+
+const isChange: Test = change =>
+	isRecord(change) && isPath(change.path) && isEntry(change.before) && isEntry(change.after);
+
+const isWatch: Test = watch =>
+	isRecord(watch) &&
+	(watch.tree === undefined || isBlob(watch.tree)) &&
+	isListOf(watch.paths, pair => Array.isArray(pair) && isPath(pair[0]) && isEntry(pair[1]));
+
+/** Whether a journal's line can be acted on. An entry that had lost its shape could make undo remove a file. */
+export function isSoundLine(line: unknown): boolean {
+	return (
+		isRecord(line) &&
+		(line.turn === undefined || (isRecord(line.turn) && typeof line.turn.label === 'string')) &&
+		(line.watch === undefined || isWatch(line.watch)) &&
+		isListOf(line.changes, isChange) &&
+		[line.undo, line.redo, line.unwatched].every(list => isListOf(list, isText))
+	);
+}
+
+export type Turn = {id: string; label: string};
+
+/** What was saved ahead of a change that is still going on. */
+type Watch = {tree?: Blob; paths: Array<[RawPath, Entry]>};
+
+export type JournalRecord = {
+	/** The first line says what the step is. An undo or redo names the steps of its turns. */
+	turn?: Turn;
+	undo?: string[];
+	redo?: string[];
+	changes?: Change[];
+	watch?: Watch;
+	/** Where a command could have made changes unseen. */
+	unwatched?: RawPath[];
+	/** The changes were gathered after a crash. */
+	recovered?: boolean;
+	/** A background command outlived the turn. */
+	background?: boolean;
+	/** An undo or redo wrote its last file. */
+	finished?: boolean;
+};
+
+/** One turn, undo or redo on disk. It has an `owner` until it is closed. */
+export type StepFile = {name: string; generation: string; file: string; owner?: string};
+
+/** A process id and, where the system tells, its start time, since ids are used again. */
+function identityOf(pid: number): string | undefined {
+	try {
+		process.kill(pid, 0);
+	} catch (error) {
+		if (codeOf(error) !== 'EPERM') return undefined;
+	}
+	const status = statusOf(pid);
+	return status?.isDead ? undefined : `${pid}-${status?.started ?? 0}`;
+}
+
+const self = identityOf(process.pid);
+const nobody = '0-0';
+
+export function isRunning({owner}: StepFile): boolean {
+	return owner !== undefined && owner !== nobody && identityOf(Number.parseInt(owner, 10)) === owner;
+}
+
+/** A name that sorts after `latest`, even if the clock has gone back. */
+export function nameAfter(latest = '0'): string {
+	return `${String(Math.max(Date.now(), Number.parseInt(latest, 10) + 1)).padStart(14, '0')}-${newId()}`;
+}
+
+export const listFolder = (folder: string): string[] => unlessMissing(() => fs.readdirSync(folder).sort()) ?? [];
+
+export const generationsIn = (store: string): string[] => listFolder(store).filter(name => /^\d+-\w+$/.test(name));
+
+/** Oldest first. */
+export function stepsIn(store: string): StepFile[] {
+	const steps = generationsIn(store).flatMap(generation =>
+		listFolder(path.join(store, generation)).flatMap(file => {
+			const [, name, owner] = /^(\d+-\w+)(?:\.(\d+-\d+))?\.jsonl$/.exec(file) ?? [];
+			return name ? {name, generation, owner, file: path.join(store, generation, file)} : [];
+		}),
+	);
+	return steps.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+const closedFileOf = ({file, name}: StepFile) => path.join(path.dirname(file), `${name}.jsonl`);
+
+/** A torn last line is left out: what it announced had not begun. */
+export function readLines(step: StepFile): JournalRecord[] {
+	const read = (file: string) => unlessMissing(() => fs.readFileSync(file, 'utf8'));
+	const lines = (read(step.file) ?? read(closedFileOf(step)) ?? '').split('\n').slice(0, -1);
+	const parsed = lines.map(parseOrUndefined);
+	if (parsed.every(isSoundLine)) return parsed as JournalRecord[];
+	throw new Error(`The checkpoint ${step.file} is damaged; remove it to go on.`);
+}
+
+/** Writes one step. The file's name tells other instances whether its writer is still alive. */
+export class Journal {
+	readonly step: StepFile;
+	readonly #descriptor: number;
+	#size: number;
+	#isListed = false;
+
+	private constructor(step: StepFile, flags: string) {
+		this.step = step;
+		this.#descriptor = fs.openSync(step.file, flags, 0o600);
+		this.#size = fs.readFileSync(this.#descriptor).lastIndexOf('\n') + 1;
+	}
+
+	static create(store: string, generation: string): Journal {
+		const name = nameAfter(stepsIn(store).at(-1)?.name);
+		const file = path.join(store, generation, `${name}.${self}.jsonl`);
+		return new Journal({name, generation, file, owner: self}, 'wx+');
+	}
+
+	/** Takes over from a writer that died. Of several instances that try, one succeeds. */
+	static claim(step: StepFile): Journal | undefined {
+		const file = path.join(path.dirname(step.file), `${step.name}.${self}.jsonl`);
+		return unlessMissing(() => {
+			fs.renameSync(step.file, file);
+			return new Journal({...step, file, owner: self}, 'r+');
+		});
+	}
+
+	/** A failed write leaves no line end, and the next one goes over it. */
+	write(line: JournalRecord): void {
+		const bytes = Buffer.from(`${JSON.stringify(line)}\n`);
+		for (let done = 0; done < bytes.length; )
+			done += fs.writeSync(this.#descriptor, bytes, done, bytes.length - done, this.#size + done);
+		this.#size += bytes.length;
+	}
+
+	sync(): void {
+		fs.fdatasyncSync(this.#descriptor);
+		if (!this.#isListed) syncFile(path.dirname(this.step.file));
+		this.#isListed = true;
+	}
+
+	/** An abandoned step is picked up later, just as after a crash. */
+	close(how: 'keep' | 'discard' | 'abandon'): void {
+		const {file, name} = this.step;
+		fs.closeSync(this.#descriptor);
+		if (how === 'discard') fs.rmSync(file, {force: true});
+		else if (how === 'keep') fs.renameSync(file, closedFileOf(this.step));
+		else fs.renameSync(file, path.join(path.dirname(file), `${name}.${nobody}.jsonl`));
+	}
+}

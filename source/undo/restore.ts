@@ -1,0 +1,134 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import {unlessMissing} from '../base/errors.ts';
+import type {Blobs} from './blobs.ts';
+import {
+	type Access,
+	type Change,
+	capture,
+	type FileEntry,
+	isInPlace,
+	isSame,
+	onDisk,
+	type RawPath,
+	statsOf,
+	textOf,
+	unlessDenied,
+} from './entry.ts';
+import {childPath} from './tree.ts';
+
+/** Named after the step, so that recovery can find it. */
+export const temporaryName = (step: string): string => `.inkling-${step}.tmp`;
+
+function setAccess(file: fs.PathLike, {mode, owner}: Access): void {
+	if (owner) unlessDenied(() => fs.chownSync(file, ...owner));
+	fs.chmodSync(file, mode);
+}
+
+function isRealFolder(folder: RawPath): boolean {
+	const real = unlessMissing(() => fs.realpathSync.native(onDisk(folder), 'latin1'));
+	return real === folder && !!statsOf(folder)?.isDirectory();
+}
+
+class Restorer {
+	readonly #blobs: Blobs;
+	readonly #step: string;
+	/** Folders to give their mode at the end, since a read-only one must be filled first. */
+	readonly #folders = new Map<RawPath, Access>();
+
+	constructor(blobs: Blobs, step: string) {
+		this.#blobs = blobs;
+		this.#step = step;
+	}
+
+	remove({path: file, before, after}: Change): void {
+		if (before.kind === 'none' || before.kind === after.kind) return;
+		this.#enter(file);
+		if (before.kind === 'folder') {
+			fs.rmdirSync(onDisk(file));
+			this.#folders.delete(file);
+		} else {
+			this.#assertAsPlanned({path: file, before, after});
+			fs.unlinkSync(onDisk(file));
+		}
+	}
+
+	write(change: Change): void {
+		const {path: file, before, after} = change;
+		if (after.kind === 'none') return;
+		this.#enter(file);
+		if (after.kind === 'folder') {
+			if (before.kind !== 'folder') fs.mkdirSync(onDisk(file), after.mode | 0o700);
+			this.#folders.set(file, after);
+			return;
+		}
+		this.#assertAsPlanned(change);
+		if (after.kind === 'link') this.#replace(file, temporary => fs.symlinkSync(onDisk(after.target), temporary));
+		if (after.kind !== 'file') return;
+		const bytes = this.#blobs.read(after.blob);
+		if (!bytes) throw new Error(`The saved copy of ${textOf(file)} has gone.`);
+		if (isInPlace(before, after)) {
+			fs.chmodSync(onDisk(file), after.mode | 0o200);
+			fs.writeFileSync(onDisk(file), bytes, {flag: 'r+'});
+			fs.truncateSync(onDisk(file), bytes.length);
+			setAccess(onDisk(file), after);
+			return;
+		}
+		this.#replace(file, temporary => {
+			fs.writeFileSync(temporary, bytes, {flag: 'wx', mode: 0o600, flush: before.kind === 'file'});
+			setAccess(temporary, after);
+		});
+	}
+
+	/** Joins a file to its hard link again, if the two are alike. */
+	relink(file: RawPath, entry: FileEntry): void {
+		const {twin} = entry;
+		if (!twin || !isRealFolder(path.dirname(twin)) || statsOf(twin)?.ino === statsOf(file)?.ino) return;
+		if (isSame(capture(twin, this.#blobs), entry))
+			this.#replace(file, temporary => fs.linkSync(onDisk(twin), temporary));
+	}
+
+	closeFolders(): void {
+		for (const [folder, access] of [...this.#folders].sort(([a], [b]) => (a < b ? 1 : -1)))
+			if (isRealFolder(folder)) setAccess(onDisk(folder), access);
+	}
+
+	#enter(file: RawPath): void {
+		const folder = path.dirname(file);
+		if (!isRealFolder(folder)) throw new Error(`${textOf(folder)} is no longer a folder.`);
+		const mode = (statsOf(folder)?.mode ?? 0) & 0o7777;
+		if (mode & 0o200) return;
+		if (!this.#folders.has(folder)) this.#folders.set(folder, {mode});
+		fs.chmodSync(onDisk(folder), mode | 0o200);
+	}
+
+	/** A save made since the plan has no copy in the store, so it must not be overwritten. */
+	#assertAsPlanned({path: file, before, after}: Change): void {
+		const now = capture(file, this.#blobs);
+		if (now.kind !== 'none' && !isSame(now, before) && !isSame(now, after))
+			throw new Error(`${textOf(file)} changed just now.`);
+	}
+
+	#replace(file: RawPath, make: (temporary: fs.PathLike) => void): void {
+		const temporary = onDisk(childPath(path.dirname(file), temporaryName(this.#step)));
+		try {
+			make(temporary);
+			fs.renameSync(temporary, onDisk(file));
+		} catch (error) {
+			unlessMissing(() => fs.unlinkSync(temporary));
+			throw error;
+		}
+	}
+}
+
+/** Carries out a plan. Wherever it is stopped, each file is as it was or as planned. */
+export function restore(changes: Change[], blobs: Blobs, step: string): void {
+	const restorer = new Restorer(blobs, step);
+	try {
+		for (const change of changes.toReversed()) restorer.remove(change);
+		for (const change of changes) restorer.write(change);
+		for (const {path: file, after} of changes) if (after.kind === 'file') restorer.relink(file, after);
+	} finally {
+		restorer.closeFolders();
+	}
+}
