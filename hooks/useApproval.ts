@@ -15,11 +15,6 @@ export function useApproval(assistant: Assistant): OpenApproval | undefined {
 			setOpen({...event.request, answer: approval => approvals.answer(event.request.callId, approval)});
 		}
 	});
-	useEffect(() => {
-		approvals.interactive = true;
-		return () => {
-			approvals.interactive = false;
-		};
-	}, [approvals]);
+	useEffect(() => approvals.attach(), [approvals]);
 	return open;
 }

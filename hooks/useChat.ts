@@ -1,12 +1,13 @@
-import {useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore} from 'react';
+import {useCallback, useMemo, useSyncExternalStore} from 'react';
 import type {Assistant} from '../source/assistant/assistant.ts';
 import type {Chat} from '../source/assistant/chat.ts';
 import {standaloneChat} from '../source/assistant/standalone.ts';
 import {messageOf} from '../source/base/errors.ts';
 import type {ChatEvent} from '../source/base/events.ts';
 import type {Prompt} from '../source/base/messages.ts';
+import {useNextCommit} from './useNextCommit.ts';
 
-export type AnswerState = {
+type AnswerState = {
 	/** The latest answer, as far as it has streamed. */
 	answer: string;
 	/** An answer is on its way. */
@@ -35,7 +36,7 @@ function next(state: AnswerState, event: ChatEvent): AnswerState {
 }
 
 /** A chat's stream as an external store for React. Text is batched, since every change costs a render. */
-export class AnswerStore {
+class AnswerStore {
 	readonly #open: () => Chat;
 	readonly #listeners = new Set<() => void>();
 	#chat?: Chat;
@@ -100,32 +101,6 @@ export type ChatState = AnswerState & {
 	/** Resolves once the first answer is complete and rendered. It never rejects: see `error`. */
 	send(prompt: string | Prompt): Promise<void>;
 };
-
-/** Gives a function whose promise settles after the next render's effects, or on unmount. */
-function useNextCommit(): () => Promise<void> {
-	const waiting = useRef<Array<() => void> | undefined>([]);
-	const [, rerender] = useState({});
-	useEffect(() => {
-		const rendered = waiting.current?.splice(0) ?? [];
-		for (const resolve of rendered) resolve();
-	});
-	useEffect(() => {
-		waiting.current ??= [];
-		return () => {
-			for (const resolve of waiting.current ?? []) resolve();
-			waiting.current = undefined;
-		};
-	}, []);
-	return useCallback(
-		() =>
-			new Promise(resolve => {
-				if (!waiting.current) return resolve();
-				waiting.current.push(resolve);
-				rerender({});
-			}),
-		[],
-	);
-}
 
 /** Streams answers. With no assistant, it reads the environment and teaches the JSON action format. */
 export function useChat(assistant?: Assistant): ChatState {

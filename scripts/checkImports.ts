@@ -12,8 +12,8 @@ const rows = [
 	['model', 'permissions', 'conversations'],
 	['exec'],
 	['undo'],
-	['files'],
 	['settings'],
+	['files'],
 	['base'],
 ];
 const confined: Record<string, string[]> = {

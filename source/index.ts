@@ -1,5 +1,4 @@
 export {type Assistant, createAssistant} from './assistant/assistant.ts';
-export type {Briefing} from './assistant/chat.ts';
 export {Chat, type ChatOptions} from './assistant/chat.ts';
 export {createToolExecutor, type ToolCall, type ToolExecutor, type ToolResult} from './assistant/toolExecutor.ts';
 export {runTurn, type TurnReport} from './assistant/turn.ts';

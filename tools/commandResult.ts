@@ -1,5 +1,7 @@
+import type {Job} from '../source/exec/jobs.ts';
+import {roomForOutput} from '../source/exec/output.ts';
 import type {ProgramResult} from '../source/exec/program.ts';
-import {type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
+import {type ToolContext, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 
 const sandboxSigns =
 	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\.env\b|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
@@ -36,4 +38,13 @@ export function endNotes(
 			'It ran in a sandbox: no network, no secrets, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
 		exitCode === null ? stopped : `Exit code ${exitCode}`,
 	];
+}
+
+/** A background command's state, and its output since the last report. */
+export function reportJob(job: Job, {workspace, limit}: ToolContext): ToolOutput {
+	const output = workspace.outputs.present(job.takeOutput(), roomForOutput(limit));
+	const {end, id} = job;
+	if (!end) return withNotes(output, [`Running in the background, id ${id}. Use check_command.`], {waiting: true});
+	const failed = end.exitCode !== 0 && !job.wasStopped;
+	return withNotes(output, endNotes(job.command, {...end, output}, job.confined), {failed});
 }

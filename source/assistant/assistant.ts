@@ -1,99 +1,121 @@
 import {CommandTools, FileTools} from '../../tools/index.ts';
-import {addSubagents} from '../../tools/subagent.ts';
+import {type SubagentOptions, subagents} from '../../tools/subagent.ts';
 import {Events} from '../base/events.ts';
-import type {Host, Participant} from '../extensions/extension.ts';
-import {extend} from '../extensions/load.ts';
+import type {Finder, PluginContext} from '../extensions/extension.ts';
+import {loadExtensions} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {Permissions} from '../permissions/permissions.ts';
 import {parseRule} from '../permissions/rules.ts';
 import {loadSettings, type Overrides, type Settings} from '../settings/settings.ts';
-import {findTool} from '../toolkit/arguments.ts';
-import {Executor} from '../toolkit/executor.ts';
+import type {Executor} from '../toolkit/executor.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import {type AnyTool, isPackage, nameOf, type ToolPackage} from '../toolkit/styles.ts';
-import {resultLimit} from '../toolkit/tool.ts';
-import {openWorkspace, type Workspace} from '../toolkit/workspace.ts';
-import {type Briefing, Chat} from './chat.ts';
-import {TurnSupervisor} from './checks.ts';
+import {openWorkspace, Workspace} from '../toolkit/workspace.ts';
+import {type AgentParts, createAgent} from './agent.ts';
+import type {Chat} from './chat.ts';
+import {checks} from './checks.ts';
 import {History} from './history.ts';
-import {builtInPrompts} from './prompts.ts';
-import {systemPrompt} from './systemPrompt.ts';
+import {Plugins, promptCommands} from './plugins.ts';
+import {smallModelHelp} from './smallModel.ts';
+import {runTurn, type TurnReport} from './turn.ts';
 
-/** A Chat and an executor, assembled from settings. */
+/** Owns all that a conversation needs, from loading the set-up to ending whatever it started. */
 export class Assistant {
 	readonly settings: Settings;
 	readonly events = new Events();
 	readonly registry = new ToolRegistry();
-	readonly prompts = builtInPrompts();
-	readonly instructions: string[] = [];
-	readonly participants: Participant[] = [];
-	readonly reports: Host['reports'] = {};
+	readonly plugins = new Plugins(this.registry, this.events);
 	readonly permissions: Permissions;
 	readonly workspace: Workspace;
 	readonly executor: Executor;
 	readonly chat: Chat;
 	readonly history: History;
+	readonly #parts: AgentParts;
+	readonly #context: PluginContext;
+	readonly #only?: Finder[];
+	readonly #life = new AbortController();
 	#ready?: Promise<void>;
+	#closed?: Promise<void>;
 
-	constructor(settings: Settings) {
-		const {events, registry} = this;
+	/** With `only`, no other kind of extension is put to use. */
+	constructor(settings: Settings, only?: Finder[]) {
+		const {events, registry, plugins} = this;
 		this.settings = settings;
+		this.#only = only;
 		this.permissions = new Permissions(settings, events);
 		this.workspace = openWorkspace(settings.project, settings.env, events);
-		registry.add(new FileTools()).add(new CommandTools());
-		this.executor = new Executor({
-			registry,
-			events,
-			workspace: this.workspace,
-			permissions: this.permissions,
-			interceptors: this.participants,
-		});
-		this.chat = new Chat({
-			settings,
-			events,
+		const shared = {settings, events, registry, permissions: this.permissions, workspace: this.workspace};
+		this.#parts = {
+			...shared,
 			model: connect(settings, events),
-			supervisor: new TurnSupervisor(this),
-			briefing: window => this.briefing(window),
-			beforeCompacting: async (trigger, signal) => {
-				for (const participant of this.participants) await participant.beforeCompacting?.(trigger, signal);
-			},
-		});
-		this.executor.limit = () => Math.min(resultLimit, this.chat.window.resultLimit);
+			plugins: () => this.ready().then(() => plugins.list),
+			overview: () => this.history.conversation.header.overview,
+		};
+		({chat: this.chat, executor: this.executor} = createAgent(this.#parts));
 		this.history = new History(this.chat, this.workspace, settings.folders.data);
-		addSubagents(this);
+		this.#context = {
+			...shared,
+			history: this.history,
+			executor: this.executor,
+			commands: plugins.commands,
+			refreshTools: plugins.refreshTools,
+		};
+		registry.add(new FileTools()).add(new CommandTools());
+		plugins.add(checks(this.#context));
+		plugins.add(promptCommands(plugins.commands));
+		plugins.add(smallModelHelp(this.#context, signal => this.chat.model.facts(signal)));
+		plugins.add(subagents((...request) => this.#runSubagent(...request)));
 	}
 
-	/** Loads the user's and the project's own set-up, once. The first request waits for it. */
+	/** Loads the user's and the project's own set-up, once. Turns and calls wait for it by themselves. */
 	ready(): Promise<void> {
-		this.#ready ??= extend(this);
+		this.#ready ??= (async () => {
+			for await (const plugin of loadExtensions(this.#context, this.#life.signal, this.#only)) this.plugins.add(plugin);
+		})();
 		return this.#ready;
 	}
 
-	/** Stops the turn, and ends whatever the set-up started. */
-	async close(): Promise<void> {
-		this.chat.interrupt();
-		await Promise.allSettled(this.participants.splice(0).map(participant => participant.close?.()));
-		this.history.conversation.close();
+	/** Ends the turn, its calls, background commands, and whatever the set-up started or is still starting. */
+	close(): Promise<void> {
+		this.#closed ??= (async () => {
+			this.#life.abort();
+			this.chat.interrupt();
+			this.permissions.approvals.close();
+			await this.executor.close();
+			// Before the turn ends, so that their last changes are in its checkpoint.
+			await this.workspace.jobs.stopAll();
+			await this.chat.close();
+			await this.#ready;
+			await this.plugins.close();
+			this.history.close();
+		})();
+		return this.#closed;
 	}
 
-	/** What a model is told before the conversation. A subagent has a narrower `registry`, and a `role`. */
-	async briefing(window: number | undefined, registry = this.registry, role = ''): Promise<Briefing> {
-		const {permissions, settings} = this;
-		const {overview} = this.history.conversation.header;
-		const readOnly = () => registry.definitions().flatMap(tool => (tool.readOnly ? tool.name : []));
-		const offered = permissions.mode === 'plan' ? registry.createScoped(readOnly()) : registry;
-		let tools = offered.definitions();
-		for (const participant of this.participants) tools = (await participant.offer?.(tools, window)) ?? tools;
-		const tutorials = registry.createScoped(tools.map(tool => tool.name)).tutorials();
-		return {
-			system: systemPrompt({
-				project: settings.project,
-				mode: permissions.mode,
-				additions: [overview && `Files: ${overview}`, ...this.instructions, tutorials, role],
-			}),
-			tools,
-			isTool: name => findTool(registry, name) !== undefined,
-		};
+	async #runSubagent(question: string, {role, tools, listener, signal}: SubagentOptions): Promise<TurnReport> {
+		const events = new Events();
+		events.subscribe(listener);
+		events.subscribe(event => event.type === 'usage' && this.events.emit(event));
+		// It is briefed and guarded like the main agent, but its turn is not the user's.
+		const plugins = this.plugins.list.map(plugin => ({
+			beforeRequest: plugin.beforeRequest?.bind(plugin),
+			offerTools: plugin.offerTools?.bind(plugin),
+			systemPrompt: plugin.systemPrompt?.bind(plugin),
+			beforeCall: plugin.beforeCall?.bind(plugin),
+			afterCall: plugin.afterCall?.bind(plugin),
+		}));
+		const subagent = createAgent({
+			...this.#parts,
+			role,
+			events,
+			model: this.chat.model,
+			registry: this.registry.createScoped(this.registry.definitions().flatMap(tool => (tools(tool) ? tool.name : []))),
+			// Its own, so that what it reads does not count as seen by the main model.
+			workspace: new Workspace(this.workspace),
+			plugins: async () => plugins,
+		});
+		signal.addEventListener('abort', () => subagent.chat.interrupt());
+		return runTurn(subagent, question);
 	}
 }
 
@@ -103,7 +125,7 @@ export function createAssistant({
 	...overrides
 }: Overrides & {tools?: Array<AnyTool | ToolPackage>} = {}): Assistant {
 	const assistant = new Assistant(loadSettings(overrides));
-	const allow = (tool: AnyTool) => void assistant.permissions.rules.allow.push(parseRule(nameOf(tool)));
+	const allow = (tool: AnyTool) => assistant.permissions.addRules('allow', [parseRule(nameOf(tool))]);
 	for (const item of tools) {
 		assistant.registry.add(item);
 		(isPackage(item) ? item.tools() : [item]).forEach(allow);

@@ -51,17 +51,14 @@ export async function attachmentsOf(
 		const file = quoted ?? bare ?? '';
 		// Otherwise it is a handle or a decorator.
 		if (!existsSync(resolvePath(assistant.workspace.project, assistant.workspace.home, file))) continue;
-		await assistant.ready();
 		const type = imageTypes[path.extname(file).toLowerCase()];
 		if (type) {
+			await assistant.ready();
 			images.push(await readImage(assistant, file, type, signal));
 			continue;
 		}
 		const range = first ? {offset: Number(first), limit: Math.max(1, Number(last) - Number(first) + 1)} : {};
-		const result = await assistant.executor.runOne(
-			{id: newId(), name: 'read_file', arguments: JSON.stringify({file, ...range})},
-			signal,
-		);
+		const result = await assistant.executor.runTool('read_file', {file, ...range}, signal);
 		if (result.status !== 'done') throw new Error(`${whole} could not be attached, so nothing was sent.`);
 		texts.push(tagged('file', whole.slice(1), result.text));
 	}

@@ -4,195 +4,68 @@ import {Events, type Listener, type Outcome} from '../base/events.ts';
 import {
 	type Answer,
 	type AnswerMessage,
-	type Call,
 	interruptedResult,
 	type Message,
 	newId,
 	type Prompt,
 	type ResultMessage,
-	type ToolSpec,
 	type UserMessage,
 } from '../base/messages.ts';
+import {oneLine} from '../base/text.ts';
 import {estimateTokens, tokensOf} from '../base/tokens.ts';
-import {ModelError} from '../model/failures.ts';
-import type {Model} from '../model/model.ts';
-import {askModel, type Response} from '../model/request.ts';
+import type {Connection} from '../model/model.ts';
+import {type Completion, type RequestContext, type RequestInput, requestAnswer} from '../model/request.ts';
 import type {Settings} from '../settings/settings.ts';
-import {compact} from './compaction.ts';
+import type {LoadPlugins, Plugin} from '../toolkit/plugin.ts';
+import {compact, type Summarize} from './compaction.ts';
 import {ContextWindow, TurnLimits} from './limits.ts';
 
-/** What the model is told before the conversation. It is asked for at every step, and should rarely change. */
-export type Briefing = {
-	system: string;
-	tools: ToolSpec[];
-	/** Defaults to the names in `tools`. */
-	isTool?(name: string): boolean;
-};
-
-export type AskerOptions = {
-	model: Model;
-	/** `window` is the model's, in tokens, where it is known. */
-	briefing(window?: number): Briefing | Promise<Briefing>;
+export type ChatOptions = {
+	model: Connection;
+	/** Asked for at every step. `window` is the model's, in tokens, where it is known. */
+	requestContext(window: number | undefined, plugins: readonly Plugin[]): RequestContext;
 	/** Read at each use, so it may change between turns. */
-	settings?: Partial<Pick<Settings, 'toolCalls' | 'maxSteps' | 'contextWindow'>>;
-	/** Runs before the conversation is compacted. */
-	beforeCompacting?(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void>;
+	settings: Pick<Settings, 'toolCalls' | 'maxSteps' | 'contextWindow'>;
+	events?: Events;
+	plugins?: LoadPlugins;
 };
 
-const overflowRetries = 2;
-
-/** Holds the messages, and puts them to the model in a form and a size that it can take. */
-export class Asker {
-	model: Model;
-	messages: Message[] = [];
-	readonly window = new ContextWindow();
-	readonly #options: AskerOptions;
-	readonly #events: Events;
-
-	constructor(options: AskerOptions, events: Events) {
-		this.model = options.model;
-		this.#options = options;
-		this.#events = events;
-	}
-
-	async ask(signal: AbortSignal, emit: Listener): Promise<Response> {
-		const {window, model} = this;
-		for (let overflows = 0; ; overflows++) {
-			const {facts, briefing} = await this.#prepare(signal);
-			if (overflows === 0 && window.used(this.messages) > window.budget) await this.#makeRoom(window.budget, signal);
-			const {system, tools, isTool = name => tools.some(tool => tool.name === name)} = briefing;
-			const toolCalls = this.#options.settings?.toolCalls ?? 'auto';
-			try {
-				const response = await askModel(model, {
-					system,
-					tools,
-					isTool,
-					toolCalls,
-					facts,
-					messages: this.messages,
-					signal,
-					emit,
-				});
-				window.measured(this.messages, response.usage);
-				if (response.usage) emit({type: 'usage', usage: response.usage});
-				return response;
-			} catch (error) {
-				if (!(error instanceof ModelError) || error.kind !== 'overflow' || overflows === overflowRetries) throw error;
-				const used = window.used(this.messages);
-				if (error.window) facts.window = window.size = Math.min(error.window, window.size ?? error.window);
-				const before = tokensOf(this.messages);
-				// Our estimate has just proved too low, so aim well under it.
-				await this.#makeRoom(Math.min(window.budget, window.overhead + (used - window.overhead) * 0.7), signal);
-				if (tokensOf(this.messages) >= before) throw error;
-			}
-		}
-	}
-
-	async compactNow(signal: AbortSignal, focus?: string): Promise<void> {
-		await this.#prepare(signal);
-		await this.#compact(this.window.budget, signal, 'manual', focus);
-	}
-
-	async #prepare(signal: AbortSignal) {
-		const facts = await this.model.facts(signal);
-		this.window.size = this.#options.settings?.contextWindow ?? facts.window;
-		const briefing = await this.#options.briefing(this.window.size);
-		this.window.overhead = estimateTokens(briefing.system) + tokensOf(briefing.tools);
-		return {facts, briefing};
-	}
-
-	async #makeRoom(budget: number, signal: AbortSignal): Promise<void> {
-		const {size, overhead} = this.window;
-		const prompt = this.messages.slice(-1).filter(message => message.role === 'user' && !message.automatic);
-		const needed = overhead + tokensOf(prompt);
-		if (size && needed > size * 0.95) {
-			throw new Error(
-				`The prompt, with the instructions and tools, takes about ${needed} tokens, but the model's window is ${size}; send less, or give the model a larger window.`,
-			);
-		}
-		if (this.messages.length > 1) await this.#compact(budget, signal, 'auto');
-	}
-
-	async #compact(budget: number, signal: AbortSignal, trigger: 'auto' | 'manual', focus?: string): Promise<void> {
-		const {emit, inform} = this.#events;
-		await this.#options.beforeCompacting?.(trigger, signal);
-		inform('Compacting the conversation to fit the window.');
-		const facts = await this.model.facts(signal);
-		const quietly: Listener = event => event.type === 'retry' && emit(event);
-		const room = Math.max(200, budget - this.window.overhead);
-		this.messages = await compact(
-			this.messages,
-			room,
-			async ({system, text, maxOutput}) => {
-				const question = {system, messages: [{role: 'user' as const, text}], tools: [], maxOutput, signal};
-				const {message, usage} = await askModel(this.model, {
-					...question,
-					facts,
-					toolCalls: 'native',
-					isTool: () => false,
-					emit: quietly,
-				});
-				if (usage) emit({type: 'usage', usage});
-				return message.text;
-			},
-			focus,
-		);
-		this.window.forgetCounts();
-		emit({type: 'compacted', messages: [...this.messages]});
-	}
-}
-
-/** Has a say at the edges of each turn. */
-export type Supervisor = {
-	begin(turnId: string, prompt: Prompt): Promise<void>;
-	/** May add to a prompt, or throw to refuse it. */
-	admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt>;
-	/** The prompt is in the conversation. Gives what the model should be shown with it, if anything. */
-	supplement?(prompt: Prompt, signal: AbortSignal): Promise<string | undefined>;
-	/** The model has finished. Gives a reason to send it back to work, if there is one, or throws to fail the turn. */
-	review(signal: AbortSignal): Promise<string | undefined>;
-	/** Never rejects. */
-	end(): Promise<void>;
-};
-
-export type ChatOptions = AskerOptions & {events?: Events; supervisor?: Supervisor};
-
-type Turn = {controller: AbortController; limits: TurnLimits; openCalls: Call[]; emptyAnswers: number};
-
-const emptyAnswerLimit = 2;
+type Turn = {controller: AbortController; limits: TurnLimits; pending?: Answer};
 
 const asPrompt = (prompt: string | Prompt) => (typeof prompt === 'string' ? {text: prompt} : prompt);
 
-/** One conversation. It streams one answer at a time, and runs no tools. */
+/** One conversation, and the turn that is under way in it. It streams one answer at a time, and runs no tools. */
 export class Chat {
 	readonly events: Events;
+	readonly window = new ContextWindow();
 	readonly #options: ChatOptions;
-	readonly #asker: Asker;
 	readonly #queued: Prompt[] = [];
+	/** Steering prompts that a plugin refused. They are kept only to be given back. */
+	readonly #refused: Prompt[] = [];
+	#model: Connection;
+	#messages: Message[] = [];
+	#plugins: readonly Plugin[] = [];
 	#turn?: Turn;
-	#unclaimed?: Answer;
+	#lastStep?: Promise<Answer>;
+	#isClosed = false;
 
 	constructor(options: ChatOptions) {
 		this.#options = options;
+		this.#model = options.model;
 		this.events = options.events ?? new Events();
-		this.#asker = new Asker(options, this.events);
 	}
 
-	get model(): Model {
-		return this.#asker.model;
+	get model(): Connection {
+		return this.#model;
 	}
 
-	set model(model: Model) {
-		this.#asker.model = model;
+	set model(model: Connection) {
+		this.#model = model;
 		this.window.forgetCounts();
 	}
 
 	get messages(): readonly Message[] {
-		return this.#asker.messages;
-	}
-
-	get window(): ContextWindow {
-		return this.#asker.window;
+		return this.#messages;
 	}
 
 	/** From `send` until an answer without calls, a failure or an interrupt. */
@@ -200,43 +73,47 @@ export class Chat {
 		return this.#turn !== undefined;
 	}
 
-	/** The completed answer whose calls nobody has taken on yet. */
-	get unclaimed(): Answer | undefined {
-		return this.#unclaimed;
+	/** The completed answer whose calls are waiting for `reply`. */
+	get pending(): Answer | undefined {
+		return this.#turn?.pending;
+	}
+
+	/** The prompts that will join the conversation before the next request. */
+	get queued(): readonly Prompt[] {
+		return this.#queued;
 	}
 
 	/** Starts a turn. If the answer has calls, pass their results to `reply`. Both reject when the turn ends badly. */
-	async send(prompt: string | Prompt): Promise<Answer> {
+	async send(given: string | Prompt): Promise<Answer> {
 		this.#assertIdle();
-		const turn: Turn = {controller: new AbortController(), limits: new TurnLimits(), openCalls: [], emptyAnswers: 0};
+		const turn: Turn = {controller: new AbortController(), limits: new TurnLimits()};
 		setMaxListeners(0, turn.controller.signal);
 		this.#turn = turn;
-		const id = newId();
+		const [id, prompt] = [newId(), asPrompt(given)];
 		this.events.emit({type: 'turn_start', id});
-		return this.#step(turn, async () => {
-			await this.#options.supervisor?.begin(id, asPrompt(prompt));
-			await this.#admit(asPrompt(prompt), turn);
+		this.#lastStep = this.#step(turn, async signal => {
+			await this.#loadPlugins();
+			for (const plugin of this.#plugins) plugin.onTurnStart?.(id, prompt);
+			await this.#addPrompt(await this.#admit(prompt, signal), signal);
 		});
+		return this.#lastStep;
 	}
 
 	async reply(results: ResultMessage[]): Promise<Answer> {
 		const turn = this.#turn;
-		if (!turn?.openCalls.length) throw new Error('No calls are waiting for results.');
-		const calls = turn.openCalls.splice(0);
-		this.claim();
-		return this.#step(turn, () => {
-			const ordered = calls.map(call => results.find(result => result.callId === call.id) ?? interruptedResult(call));
+		const calls = turn?.pending?.calls;
+		// Closing has replied already, and the caller learns how that ended.
+		if (!calls && this.#isClosed) await this.#lastStep;
+		if (!turn || !calls) throw new Error('No calls are waiting for results.');
+		turn.pending = undefined;
+		this.#lastStep = this.#step(turn, async () => {
+			const byId = new Map(results.map(result => [result.callId, result]));
+			const ordered = calls.map(call => byId.get(call.id) ?? interruptedResult(call));
 			// The screen has had its part, and the model is never sent it.
-			this.#asker.messages.push(...ordered.map(({display: _shown, ...result}) => result));
+			this.#messages.push(...ordered.map(({display: _shown, ...result}) => result));
 			turn.limits.countResults(calls, ordered);
 		});
-	}
-
-	/** Hands the unclaimed answer to the first who asks, so that its calls run once however many components watch. */
-	claim(): Answer | undefined {
-		const answer = this.#unclaimed;
-		this.#unclaimed = undefined;
-		return answer;
+		return this.#lastStep;
 	}
 
 	/** Steers the running turn: the prompt joins the conversation before the next request. */
@@ -246,25 +123,27 @@ export class Chat {
 
 	/** Gives back the prompts that a turn ended without. */
 	takeQueued(): Prompt[] {
-		return this.#queued.splice(0);
+		return [...this.#refused.splice(0), ...this.#queued.splice(0)];
 	}
 
 	/** Adds a message that needs no answer, between turns. */
 	tell(text: string): void {
 		this.#assertIdle();
-		this.#add({role: 'user', text, automatic: true});
+		this.#addNote(text);
 	}
 
 	/** Replaces the conversation, between turns. */
 	restore(messages: Message[]): void {
-		this.#assertIdle();
-		this.#asker.messages = messages;
+		if (!this.#isClosed) this.#assertIdle();
+		this.#messages = messages;
 		this.window.forgetCounts();
 	}
 
 	async compact(signal: AbortSignal, focus?: string): Promise<void> {
 		this.#assertIdle();
-		await this.#asker.compactNow(signal, focus);
+		await this.#loadPlugins();
+		await this.#nextInput(signal);
+		await this.#compact(this.window.budget, 'manual', signal, focus);
 	}
 
 	/** Stops the stream, or the calls that are running. */
@@ -272,17 +151,30 @@ export class Chat {
 		this.#turn?.controller.abort();
 	}
 
+	/** Ends the turn, even one whose calls nobody has run, and takes no more. */
+	async close(): Promise<void> {
+		this.#isClosed = true;
+		this.interrupt();
+		await Promise.allSettled([this.pending ? this.reply([]) : this.#lastStep]);
+	}
+
 	#assertIdle(): void {
+		if (this.#isClosed) throw new Error('The assistant is closed.');
 		if (this.#turn) throw new Error('A turn is still running; let it finish, or interrupt it, first.');
 	}
 
-	async #step(turn: Turn, begin: () => void | Promise<void>): Promise<Answer> {
+	async #loadPlugins(): Promise<void> {
+		this.#plugins = (await this.#options.plugins?.()) ?? [];
+	}
+
+	/** Takes the turn as far as its next calls, or to its end. */
+	async #step(turn: Turn, begin: (signal: AbortSignal) => Promise<void>): Promise<Answer> {
 		const {signal} = turn.controller;
 		try {
-			await begin();
-			const {text, calls} = await this.#nextAnswer(turn);
-			if (calls.length === 0) await this.#end('done');
-			return {text, calls, signal};
+			await begin(signal);
+			const answer = await this.#nextAnswer(turn, signal);
+			if (answer.calls.length === 0) await this.#end('done');
+			return answer;
 		} catch (error) {
 			if (signal.aborted) await this.#end('interrupted');
 			else await this.#end(error instanceof LimitError ? 'limit' : 'failed', messageOf(error));
@@ -290,39 +182,87 @@ export class Chat {
 		}
 	}
 
-	async #nextAnswer(turn: Turn): Promise<AnswerMessage> {
-		const {signal} = turn.controller;
+	async #nextAnswer(turn: Turn, signal: AbortSignal): Promise<Answer> {
 		for (;;) {
+			const {message, cutOff} = await this.#request(turn, signal);
 			signal.throwIfAborted();
-			turn.limits.countRequest(this.#options.settings?.maxSteps ?? 100);
-			for (const prompt of this.takeQueued()) await this.#admit(prompt, turn);
-			const {message, cutOff} = await this.#ask(signal);
-			turn.openCalls = [...message.calls];
-			if (message.calls.length > 0) this.#unclaimed = {...message, signal};
-			if (message.text || message.calls.length > 0) this.#add(message);
-			if (message.calls.length > 0) return message;
+			const answer = {text: message.text, calls: message.calls, signal};
+			if (answer.calls.length > 0) turn.pending = answer;
+			if (answer.text || turn.pending) this.#add(message);
+			if (answer.calls.length > 0) return answer;
 			if (cutOff) throw new Error("The answer was cut off at the model's output limit; ask it to go on, or for less.");
-			const objection = message.text ? await this.#options.supervisor?.review(signal) : this.#objectToSilence(turn);
-			if (objection) this.#add({role: 'user', text: objection, automatic: true});
-			else if (this.#queued.length === 0) return message;
+			let objection: string | undefined;
+			for (const plugin of this.#plugins) objection ??= await plugin.review?.(signal);
+			if (objection) this.#addNote(objection);
+			else if (this.#queued.length === 0) return answer;
 		}
 	}
 
-	#objectToSilence(turn: Turn): string {
-		if (++turn.emptyAnswers > emptyAnswerLimit)
-			throw new Error('The model keeps giving empty answers; try another model.');
-		return 'Your reply was empty. Go on with the task, or give your answer.';
+	async #end(outcome: Outcome, error?: string): Promise<void> {
+		for (const plugin of this.#plugins) await plugin.onTurnEnd?.();
+		this.#turn = undefined;
+		this.events.emit({type: 'turn_end', outcome, error});
 	}
 
-	async #ask(signal: AbortSignal) {
+	async #admit(given: Prompt, signal: AbortSignal): Promise<Prompt> {
+		let prompt = given;
+		for (const plugin of this.#plugins) prompt = (await plugin.beforePrompt?.(prompt, signal)) ?? prompt;
+		return prompt;
+	}
+
+	async #addPrompt(prompt: Prompt, signal: AbortSignal): Promise<void> {
+		this.#add({role: 'user', ...prompt});
+		for (const plugin of this.#plugins) {
+			const note = await plugin.afterPrompt?.(prompt, signal);
+			if (note) this.#addNote(note);
+		}
+	}
+
+	/** A prompt leaves the queue only once it is settled, and one that is refused costs neither the others nor the turn. */
+	async #admitQueued(signal: AbortSignal): Promise<void> {
+		for (let [next] = this.#queued; next; [next] = this.#queued) {
+			let admitted: Prompt | undefined;
+			try {
+				admitted = await this.#admit(next, signal);
+			} catch (error) {
+				signal.throwIfAborted();
+				this.#refused.push(next);
+				this.events.warn(`Not sent: "${oneLine(next.text, 60)}". ${messageOf(error)}`);
+			}
+			this.#queued.shift();
+			if (admitted) await this.#addPrompt(admitted, signal);
+		}
+	}
+
+	#addNote(text: string): void {
+		this.#add({role: 'user', text, automatic: true});
+	}
+
+	#add(message: UserMessage | AnswerMessage): void {
+		this.#messages.push(message);
+		this.events.emit(message.role === 'user' ? {type: 'user', message} : {type: 'answer', message});
+	}
+
+	async #request(turn: Turn, signal: AbortSignal): Promise<Completion> {
 		let streamed = '';
-		this.events.emit({type: 'request'});
+		const emit: Listener = event => {
+			if (event.type === 'text') streamed += event.text;
+			if (event.type === 'restart') streamed = '';
+			this.events.emit(event);
+		};
 		try {
-			return await this.#asker.ask(signal, event => {
-				if (event.type === 'text') streamed += event.text;
-				if (event.type === 'restart') streamed = '';
-				this.events.emit(event);
+			const completion = await requestAnswer(this.#model, await this.#beginRequest(turn, signal), {
+				toolCalls: this.#options.settings.toolCalls,
+				signal,
+				emit,
+				afterOverflow: () => this.#shortenAfterOverflow(signal),
+				afterEmptyAnswer: () => {
+					this.#addNote('Your reply was empty. Go on with the task, or give your answer.');
+					return this.#beginRequest(turn, signal);
+				},
 			});
+			this.window.measured(this.#messages, completion.usage);
+			return completion;
 		} catch (error) {
 			// The user has read this much, and may well refer to it.
 			if (signal.aborted && streamed) this.#add({role: 'assistant', text: streamed, calls: []});
@@ -330,22 +270,53 @@ export class Chat {
 		}
 	}
 
-	async #admit(prompt: Prompt, turn: Turn): Promise<void> {
-		const [{supervisor}, {signal}] = [this.#options, turn.controller];
-		const {text, ...rest} = (await supervisor?.admit(prompt, signal)) ?? prompt;
-		this.#add({role: 'user', text, ...rest});
-		const supplement = await supervisor?.supplement?.({text, ...rest}, signal);
-		if (supplement) this.#add({role: 'user', text: supplement, automatic: true});
+	/** Counts a step, and gives what the model is to be sent, in a size that it can take. */
+	async #beginRequest(turn: Turn, signal: AbortSignal): Promise<RequestInput> {
+		signal.throwIfAborted();
+		turn.limits.countRequest(this.#options.settings.maxSteps);
+		await this.#admitQueued(signal);
+		this.events.emit({type: 'request'});
+		const input = await this.#nextInput(signal);
+		if (this.window.used(this.#messages) <= this.window.budget) return input;
+		await this.#makeRoom(this.window.budget, signal);
+		return this.#nextInput(signal);
 	}
 
-	#add(message: UserMessage | AnswerMessage): void {
-		this.#asker.messages.push(message);
-		this.events.emit(message.role === 'user' ? {type: 'user', message} : {type: 'answer', message});
+	async #nextInput(signal: AbortSignal): Promise<RequestInput> {
+		const facts = await this.#model.facts(signal);
+		this.window.size = this.#options.settings.contextWindow ?? facts.window;
+		for (const plugin of this.#plugins) await plugin.beforeRequest?.(signal);
+		const context = this.#options.requestContext(this.window.size, this.#plugins);
+		this.window.overhead = estimateTokens(context.system) + tokensOf(context.tools);
+		return {...context, messages: this.#messages};
 	}
 
-	async #end(outcome: Outcome, error?: string): Promise<void> {
-		await this.#options.supervisor?.end();
-		this.#turn = undefined;
-		this.events.emit({type: 'turn_end', outcome, error});
+	async #shortenAfterOverflow(signal: AbortSignal): Promise<RequestInput | undefined> {
+		const {window} = this;
+		const [used, before] = [window.used(this.#messages), tokensOf(this.#messages)];
+		const {window: learned} = await this.#model.facts(signal);
+		if (learned) window.size = Math.min(learned, window.size ?? learned);
+		// Our estimate has just proved too low, so aim well under it.
+		await this.#makeRoom(Math.min(window.budget, window.overhead + (used - window.overhead) * 0.7), signal);
+		return tokensOf(this.#messages) < before ? this.#nextInput(signal) : undefined;
+	}
+
+	async #makeRoom(budget: number, signal: AbortSignal): Promise<void> {
+		this.window.assertPromptFits(this.#messages);
+		if (this.#messages.length > 1) await this.#compact(budget, 'auto', signal);
+	}
+
+	async #compact(budget: number, trigger: 'auto' | 'manual', signal: AbortSignal, focus?: string): Promise<void> {
+		for (const plugin of this.#plugins) await plugin.beforeCompaction?.(trigger, signal);
+		this.events.inform('Compacting the conversation to fit the window.');
+		const emit: Listener = event => (event.type === 'retry' || event.type === 'usage') && this.events.emit(event);
+		const summarize: Summarize = input => requestAnswer(this.#model, input, {toolCalls: 'native', signal, emit});
+		const room = Math.max(200, budget - this.window.overhead);
+		const {messages, problem} = await compact(this.#messages, room, summarize, focus);
+		if (problem && trigger === 'manual') throw new Error(`The conversation is unchanged, because ${problem}.`);
+		if (problem) this.events.warn(`Excerpts of the conversation were kept as its notes, because ${problem}.`);
+		this.#messages = messages;
+		this.window.forgetCounts();
+		this.events.emit({type: 'compacted', messages: [...messages]});
 	}
 }

@@ -19,7 +19,8 @@ export async function switchModel(assistant: Assistant, choice: ModelChoice, sig
 	const settings = settingsFor(assistant, choice);
 	const model = connect(settings, assistant.events);
 	await model.facts(signal);
-	Object.assign(assistant.settings, settings);
+	const {baseUrl, keys, apiKey, wire} = settings;
+	Object.assign(assistant.settings, {model: settings.model, baseUrl, keys, apiKey, wire});
 	assistant.chat.model = model;
 }
 

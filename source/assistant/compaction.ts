@@ -1,8 +1,12 @@
 import {fullText, type Message, type UserMessage} from '../base/messages.ts';
 import {clip} from '../base/text.ts';
 import {estimateTokens, fitTokens, tokensOf} from '../base/tokens.ts';
+import type {Completion, RequestInput} from '../model/request.ts';
 
-export type Summarize = (request: {system: string; text: string; maxOutput: number}) => Promise<string>;
+export type Summarize = (input: RequestInput) => Promise<Completion>;
+
+/** `problem` says why excerpts of the conversation stand where the model's notes should. */
+type Compacted = {messages: Message[]; problem?: string};
 
 const maxSummaryTokens = 3000;
 
@@ -25,7 +29,7 @@ function shrink(step: readonly Message[], room: number): Message[] {
 	return step.map(message => {
 		if (message.role === 'user' && !message.automatic) return message;
 		const text = fitTokens(message.text, share, clip);
-		if (message.role !== 'assistant') return {...message, text};
+		if (message.role !== 'assistant') return {...message, text, images: undefined};
 		if (tokensOf([message]) <= share) return message;
 		const calls = message.calls.map(call => (call.arguments.length > 300 ? {...call, arguments: '{}'} : call));
 		return {role: 'assistant', text, calls};
@@ -67,16 +71,31 @@ function preserved(messages: readonly Message[]): NonNullable<UserMessage['kept'
 	return {words, files: [...new Set(files)]};
 }
 
+/** Notes that are empty or cut off would drop what was found without a word, so they never stand alone. */
+async function writeNotes(earlier: readonly Message[], text: string, maxOutput: number, summarize: Summarize) {
+	const input = {system: summarizerRole, messages: [{role: 'user' as const, text}], tools: []};
+	let {message, cutOff} = await summarize({...input, maxOutput});
+	// Reasoning counts against the cap, and may have used all of it.
+	if (cutOff || !message.text.trim()) ({message, cutOff} = await summarize(input));
+	const notes = message.text.trim();
+	if (notes && !cutOff) return {notes: fitTokens(notes, maxOutput * 1.5, clip)};
+	const start = fitTokens(notes, maxOutput / 2, clip);
+	return {
+		notes: `${start}\n\n${narrate(earlier, maxOutput * 1.5 - estimateTokens(start))}`.trim(),
+		problem: `the model's summary was ${notes ? 'cut off' : 'empty'}, twice`,
+	};
+}
+
 /** A shorter conversation, of about two thirds of `room` tokens at most unless the latest prompt alone is longer. */
 export async function compact(
 	messages: readonly Message[],
 	room: number,
 	summarize: Summarize,
 	focus = '',
-): Promise<Message[]> {
+): Promise<Compacted> {
 	const split = startOfLatestStep(messages);
 	const [earlier, step] = [messages.slice(0, split), shrink(messages.slice(split), room * 0.4)];
-	if (earlier.length === 0) return step;
+	if (earlier.length === 0) return {messages: step};
 	const spare = Math.max(0, room - tokensOf(step));
 	const all = preserved(earlier);
 	const kept = {words: latestThatFit(all.words, spare * 0.45), files: latestThatFit(all.files, spare * 0.15)};
@@ -84,15 +103,14 @@ export async function compact(
 	const needsSummary =
 		maxOutput >= 50 && earlier.some(message => message.role !== 'user' || message.kept || message.context);
 	const text = `${narrate(earlier, room * 0.8)}\n\nWrite the notes now. ${focus}`.trim();
-	const summary = needsSummary
-		? fitTokens(await summarize({system: summarizerRole, text, maxOutput}), maxOutput * 1.5, clip)
-		: '';
+	const {notes, problem} = needsSummary ? await writeNotes(earlier, text, maxOutput, summarize) : {notes: ''};
 	const omitted = (name: 'words' | 'files') => (kept[name].length < all[name].length ? ' (not all fit)' : '');
 	const sections = [
 		'The conversation so far was shortened to fit.',
-		summary && `Notes on it:\n${summary}`,
+		notes && `Notes on it:\n${notes}`,
 		all.files.length > 0 && `Files changed${omitted('files')}: ${kept.files.join(', ')}`,
 		all.words.length > 0 && `What the user said, in order${omitted('words')}:\n${kept.words.join('\n---\n')}`,
 	];
-	return [{role: 'user', text: sections.filter(Boolean).join('\n\n'), automatic: true, kept}, ...step];
+	const summary: Message = {role: 'user', text: sections.filter(Boolean).join('\n\n'), automatic: true, kept};
+	return {messages: [summary, ...step], problem};
 }

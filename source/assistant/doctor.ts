@@ -6,7 +6,7 @@ import {locate} from '../model/discovery/choose.ts';
 import {type Endpoint, KeyError} from '../model/endpoint.ts';
 import {ModelError} from '../model/failures.ts';
 import type {ModelFacts} from '../model/model.ts';
-import {askModel} from '../model/request.ts';
+import {requestAnswer} from '../model/request.ts';
 import type {Assistant} from './assistant.ts';
 
 /** A check that passed may still have a `remedy`, as advice. */
@@ -65,20 +65,18 @@ function windowFinding({window}: ModelFacts, given: number | undefined): Finding
 	};
 }
 
-async function tryToolCall({chat, settings}: Assistant, facts: ModelFacts, signal: AbortSignal): Promise<Finding> {
+async function tryToolCall({chat, settings}: Assistant, signal: AbortSignal): Promise<Finding> {
 	const name = 'Tool calling';
 	const {toolCalls} = settings;
-	const {message} = await askModel(chat.model, {
+	const input = {
 		system: 'You are a coding assistant. Use a tool whenever one fits.',
-		messages: [{role: 'user', text: 'Read the file notes.txt.'}],
+		messages: [{role: 'user' as const, text: 'Read the file notes.txt.'}],
 		tools: [probeTool],
-		isTool: called => called === probeTool.name,
+		isTool: (called: string) => called === probeTool.name,
 		maxOutput: 1000,
-		toolCalls,
-		facts,
-		signal,
-		emit() {},
-	});
+	};
+	const {message} = await requestAnswer(chat.model, input, {toolCalls, signal, emit() {}});
+	const facts = await chat.model.facts(signal);
 	const asText = toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
 	if (message.calls.some(call => call.name === probeTool.name && !call.problem)) {
 		return {name, ok: true, detail: asText ? 'works, with calls written as text' : 'works'};
@@ -101,8 +99,8 @@ async function examineModel(assistant: Assistant, signal: AbortSignal): Promise<
 		if (localSpec(settings) === undefined) ({endpoint} = await locate(settings, signal));
 		const facts = await chat.model.facts(signal);
 		window = [windowFinding(facts, settings.contextWindow)];
-		const calling = await tryToolCall(assistant, facts, signal);
-		return [...reached(), windowFinding(facts, settings.contextWindow), calling];
+		const calling = await tryToolCall(assistant, signal);
+		return [...reached(), windowFinding(await chat.model.facts(signal), settings.contextWindow), calling];
 	} catch (error) {
 		signal.throwIfAborted();
 		const stage = stageOf(error);

@@ -78,6 +78,10 @@ export class History {
 		this.#switchTo(this.conversation, this.conversation.events());
 	}
 
+	close(): void {
+		this.#conversation?.close();
+	}
+
 	#switchTo(conversation: Conversation | undefined, events: ChatEvent[]): void {
 		this.#chat.restore(transcriptOf(events));
 		// From all results, so that a compaction does not make a stale file look unread.

@@ -50,12 +50,23 @@ export class ContextWindow {
 	}
 
 	/** The characters that one tool result may have: about a quarter of the window. */
-	get resultLimit(): number {
+	get maxResultLength(): number {
 		return Math.floor((this.size ?? assumedSize) * 0.7);
 	}
 
 	used(messages: readonly Message[]): number {
 		return this.overhead + tokensOf(messages) + this.#correction;
+	}
+
+	/** Compaction never shortens the user's latest words. */
+	assertPromptFits(messages: readonly Message[]): void {
+		const prompt = messages.slice(-1).filter(message => message.role === 'user' && !message.automatic);
+		const needed = this.overhead + tokensOf(prompt);
+		if (this.size && needed > this.size * 0.95) {
+			throw new Error(
+				`The prompt, with the instructions and tools, takes about ${needed} tokens, but the model's window is ${this.size}; send less, or give the model a larger window.`,
+			);
+		}
 	}
 
 	/** A count far below the estimate is not believed: it may leave out cached tokens, or ones the server cut. */

@@ -1,16 +1,17 @@
 import {statSync} from 'node:fs';
-import {fullText, newId, type Prompt} from '../base/messages.ts';
+import {fullText} from '../base/messages.ts';
 import {isWithin} from '../base/paths.ts';
-import type {Host} from '../extensions/extension.ts';
-import {showFile} from '../model/textCalls/guidance.ts';
+import type {PluginContext} from '../extensions/extension.ts';
+import {isSmall, type ModelFacts} from '../model/model.ts';
 import {isOffLimits} from '../permissions/judgeFile.ts';
+import type {Plugin} from '../toolkit/plugin.ts';
 
 const maxFiles = 3;
 /** For the prompt and its files together. */
 const maxBytes = 4000;
 
 /** The project's files that a text names, as far as they fit in `room` bytes and can be read without asking. */
-function namedFiles(text: string, room: number, {workspace, permissions: {rules, places}}: Host): string[] {
+function namedFiles(text: string, room: number, {workspace, permissions: {rules, places}}: PluginContext): string[] {
 	const words = text.split(/[\s"'`(),:;!?]+/).map(word => word.replace(/\.$/, ''));
 	const files: string[] = [];
 	for (const word of new Set(words.filter(word => /[./]/.test(word)))) {
@@ -30,15 +31,26 @@ function namedFiles(text: string, room: number, {workspace, permissions: {rules,
 }
 
 /** A small model guesses at a file instead of reading it, so it is shown the ones that the user names. */
-export async function attachNamedFiles(host: Host, prompt: Prompt, window: number | undefined, signal: AbortSignal) {
-	const room = Math.min(maxBytes, window ? window / 2 : maxBytes) - fullText(prompt).length;
-	const files = room > 0 ? namedFiles(prompt.text, room, host) : [];
-	if (files.length > 0) host.events.inform(`Inkling reads ${files.join(', ')} for this small model.`);
-	const shown: string[] = [];
-	for (const file of files) {
-		const call = {id: newId(), name: 'read_file', arguments: JSON.stringify({file})};
-		const {status, text} = await host.executor.runOne(call, signal);
-		if (status === 'done') shown.push(showFile(file, text));
-	}
-	return shown.join('\n\n');
+export function smallModelHelp(
+	context: PluginContext,
+	modelFacts: (signal: AbortSignal) => Promise<ModelFacts>,
+): Plugin {
+	const {settings, events, executor} = context;
+	return {
+		async afterPrompt(prompt, signal) {
+			const facts = await modelFacts(signal);
+			if (!isSmall(facts) || settings.toolCalls === 'native') return undefined;
+			const window = settings.contextWindow ?? facts.window;
+			const room = Math.min(maxBytes, window ? window / 2 : maxBytes) - fullText(prompt).length;
+			const files = room > 0 ? namedFiles(prompt.text, room, context) : [];
+			if (files.length > 0) events.inform(`Inkling reads ${files.join(', ')} for this small model.`);
+			const {showFile} = await import('../model/textCalls/guidance.ts');
+			const shown: string[] = [];
+			for (const file of files) {
+				const {status, text} = await executor.runTool('read_file', {file}, signal);
+				if (status === 'done') shown.push(showFile(file, text));
+			}
+			return shown.join('\n\n');
+		},
+	};
 }

@@ -1,41 +1,32 @@
 import {createFile, deleteFile, readFile, writeFile} from '../../tools/index.ts';
-import {describeResults} from '../base/describe.ts';
-import {messageOf} from '../base/errors.ts';
+import type {Answer} from '../base/messages.ts';
+import {guardFinders} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {readAnswer} from '../model/textCalls/reader.ts';
 import {toolPrompt} from '../model/textCalls/toolPrompt.ts';
 import {loadSettings} from '../settings/settings.ts';
-import {type Assistant, createAssistant} from './assistant.ts';
+import {basePrompt} from './agent.ts';
+import {Assistant} from './assistant.ts';
 import {Chat} from './chat.ts';
-import {systemPrompt} from './systemPrompt.ts';
+
+// What the hooks use when they are given no assistant.
 
 const actions = [createFile, readFile, writeFile, deleteFile];
 
-/** A chat for the hooks when they are given no assistant. Its answers keep their actions, as written. */
+/** Its answers keep their actions, as written. */
 export function standaloneChat(): Chat {
 	const settings = loadSettings();
-	const system = `${systemPrompt({project: settings.project, mode: 'auto'})}\n\n${toolPrompt(actions)}`;
-	return new Chat({model: connect(settings), briefing: () => ({system, tools: []})});
+	const system = `${basePrompt({...settings, mode: 'auto'})}\n\n${toolPrompt(actions)}`;
+	return new Chat({model: connect(settings), settings, requestContext: () => ({system, tools: []})});
 }
 
-/** Runs the file actions in answers, one answer after another. Whatever would ask is refused. */
-export function standaloneRunner(): (answer: string) => Promise<string | undefined> {
-	let executor: Assistant['executor'] | undefined;
-	let earlier: Promise<unknown> = Promise.resolve();
+export function readActions(answer: string): Answer {
+	return readAnswer(answer, {taught: true, isTool: name => actions.some(action => action.name === name)});
+}
 
-	async function run(answer: string): Promise<string | undefined> {
-		const {text, calls} = readAnswer(answer, {
-			taught: true,
-			isTool: name => actions.some(action => action.name === name),
-		});
-		if (calls.length === 0) return undefined;
-		executor ??= createAssistant({mode: 'auto'}).executor;
-		return describeResults(await executor.run({text, calls}));
-	}
-
-	return answer => {
-		const description = earlier.then(() => run(answer)).catch(error => `Error: ${messageOf(error)}`);
-		earlier = description;
-		return description;
-	};
+/** The actions run without asking, unless the user's settings name a mode that allows no edits. */
+export function standaloneAssistant(): Assistant {
+	const settings = loadSettings();
+	const chosen = settings.files.find(file => file.isInklings && !file.boundary)?.values.mode;
+	return new Assistant({...settings, mode: chosen === 'plan' || chosen === 'ask' ? chosen : 'auto'}, guardFinders);
 }

@@ -1,8 +1,8 @@
 import {messageOf} from '../base/errors.ts';
 import {Events} from '../base/events.ts';
-import {realLocation} from '../files/location.ts';
+import type {Answer} from '../base/messages.ts';
 import {Permissions} from '../permissions/permissions.ts';
-import {userFolders} from '../settings/settings.ts';
+import {loadSettings} from '../settings/settings.ts';
 import {Executor} from '../toolkit/executor.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import {type AnyTool, nameOf} from '../toolkit/styles.ts';
@@ -19,18 +19,14 @@ export type ToolExecutor = ReturnType<typeof createToolExecutor>;
 /** An executor for your own model loop. Your tools run without asking; file tools stay inside the working folder. */
 export function createToolExecutor(registry = new ToolRegistry()) {
 	const events = new Events();
-	const [project, folders] = [realLocation(process.cwd()), userFolders(process.env)];
-	const permissions = new Permissions(
-		{mode: 'auto', rules: {allow: [], ask: [], deny: []}, project, folders, env: process.env},
-		events,
-	);
-	permissions.vouchesForTools = true;
-	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(project)});
+	const settings = loadSettings({mode: 'auto'});
+	const permissions = new Permissions(settings, events, {trustsTools: true});
+	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(settings.project)});
 
 	async function executeToolCall({id, function: {name, arguments: args}}: ToolCall): Promise<ToolResult> {
 		const prepared = executor.prepare({id, name, arguments: args});
 		try {
-			return {toolCallId: id, toolName: name, result: await executor.perform(prepared, new AbortController().signal)};
+			return {toolCallId: id, toolName: name, result: await executor.runForValue(prepared)};
 		} catch (error) {
 			throw new Error(`Tool '${name}' failed: ${messageOf(error)}`, {cause: error});
 		}
@@ -57,6 +53,6 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 		hasT: hasTool,
 		clearTools: (): void => registry.clear({retainHooks: true}),
 		/** For a `Chat`'s answer: failures become results for the model. */
-		run: executor.run.bind(executor),
+		run: (answer: Answer) => executor.run(answer),
 	};
 }

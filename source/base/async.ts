@@ -1,68 +1,105 @@
-/** Runs jobs one at a time, in the order they came. */
-export class Queue {
-	readonly #jobs = new Set<AbortController>();
-	#last: Promise<unknown> = Promise.resolve();
+export const isAbortError = (error: unknown) => error instanceof Error && error.name === 'AbortError';
 
-	/** The job that is running, and those that wait. */
-	get length(): number {
-		return this.#jobs.size;
-	}
-
-	/** A job that is called off while it waits never starts. Its own signal never fires once it is over. */
-	run<T>(caller: AbortSignal, job: (signal: AbortSignal) => Promise<T>): Promise<T> {
-		const own = new AbortController();
-		const callOff = () => own.abort();
-		caller.addEventListener('abort', callOff);
-		this.#jobs.add(own);
-		const result = this.#last.then(async () => {
-			try {
-				for (const signal of [caller, own.signal]) signal.throwIfAborted();
-				return await job(own.signal);
-			} finally {
-				caller.removeEventListener('abort', callOff);
-				this.#jobs.delete(own);
-			}
-		});
-		this.#last = result.then(
-			() => {},
-			() => {},
-		);
-		return result;
-	}
-
-	/** Calls off every job so far, and waits for the running one to end. */
-	async stop(): Promise<void> {
-		for (const job of this.#jobs) job.abort();
-		await this.#last;
+/** Gives `work` a controller that follows `outer` for as long as the work lasts, and no longer. */
+async function following<T>(
+	outer: AbortSignal | undefined,
+	work: (controller: AbortController) => Promise<T>,
+): Promise<T> {
+	const controller = new AbortController();
+	const abort = () => controller.abort(outer?.reason);
+	if (outer?.aborted) abort();
+	outer?.addEventListener('abort', abort);
+	try {
+		return await work(controller);
+	} finally {
+		outer?.removeEventListener('abort', abort);
 	}
 }
 
-export const isAbortError = (error: unknown) => error instanceof Error && error.name === 'AbortError';
+/** Stops waiting when the signal fires. The work itself goes on. */
+export function unlessAborted<T>(work: Promise<T>, outer: AbortSignal): Promise<T> {
+	return following(
+		outer,
+		({signal}) =>
+			new Promise((resolve, reject) => {
+				work.then(resolve, reject);
+				signal.throwIfAborted();
+				signal.addEventListener('abort', () => reject(signal.reason));
+			}),
+	);
+}
 
 /**
- * Gives `work` a signal that also fires at the time-out, and stops waiting when it does, even for a tool that
- * ignores its signal. A tool whose time-out is `Infinity` keeps its own time, and is trusted to wind up.
+ * Gives `work` a signal that also fires at the time-out, and stops waiting when it does, even for work that
+ * ignores its signal. Work whose time-out is `Infinity` keeps its own time, and is trusted to wind up.
  */
-export async function withDeadline<T>(
+export function withDeadline<T>(
 	seconds: number,
 	outer: AbortSignal,
 	work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
 	if (seconds === Number.POSITIVE_INFINITY) return work(outer);
-	const controller = new AbortController();
-	const interrupt = () => controller.abort(outer.reason);
-	const timer = setTimeout(
-		() => controller.abort(new Error(`Timed out after ${seconds} s.`)),
-		Math.min(seconds * 1000, 2 ** 31 - 1),
-	);
-	outer.addEventListener('abort', interrupt);
-	try {
-		return await new Promise((resolve, reject) => {
-			controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
-			work(controller.signal).then(resolve, reject);
+	return following(outer, async controller => {
+		const expire = () => controller.abort(new Error(`Timed out after ${seconds} s.`));
+		const timer = setTimeout(expire, Math.min(seconds * 1000, 2 ** 31 - 1));
+		return unlessAborted(work(controller.signal), controller.signal).finally(() => clearTimeout(timer));
+	});
+}
+
+/** Starts jobs in the order they came, one at a time unless told otherwise. */
+export class Queue {
+	readonly #concurrency: number;
+	readonly #jobs = new Map<AbortController, Promise<unknown>>();
+	readonly #waiting = new Set<() => void>();
+	#running = 0;
+
+	constructor(concurrency = 1) {
+		this.#concurrency = concurrency;
+	}
+
+	/** The jobs that are running, and those that wait. */
+	get length(): number {
+		return this.#jobs.size;
+	}
+
+	/** A job that is aborted while it waits leaves at once, and never starts. Its signal never fires once it is over. */
+	run<T>(job: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+		return following(signal, controller => {
+			const result = this.#runInTurn(job, controller.signal).finally(() => this.#jobs.delete(controller));
+			this.#jobs.set(controller, result);
+			return result;
 		});
-	} finally {
-		clearTimeout(timer);
-		outer.removeEventListener('abort', interrupt);
+	}
+
+	/** Aborts every job so far, and waits for the running ones to end. */
+	async stop(): Promise<void> {
+		for (const controller of this.#jobs.keys()) controller.abort();
+		await Promise.allSettled(this.#jobs.values());
+	}
+
+	async #runInTurn<T>(job: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
+		await this.#takePlace(signal);
+		try {
+			signal.throwIfAborted();
+			return await job(signal);
+		} finally {
+			this.#running--;
+			const [next] = this.#waiting;
+			next?.();
+		}
+	}
+
+	#takePlace(signal: AbortSignal): Promise<void> {
+		return new Promise((resolve, reject) => {
+			signal.throwIfAborted();
+			const start = () => {
+				this.#waiting.delete(start);
+				this.#running++;
+				resolve();
+			};
+			if (this.#running < this.#concurrency) return start();
+			this.#waiting.add(start);
+			signal.addEventListener('abort', () => this.#waiting.delete(start) && reject(signal.reason));
+		});
 	}
 }

@@ -60,6 +60,8 @@ export type ResultMessage = {
 	title: string;
 	status: 'done' | 'failed' | 'refused';
 	text: string;
+	/** For the model to look at. */
+	images?: Image[];
 	display?: Display;
 	/** For a refusal: the flag that would have allowed the call. */
 	remedy?: string;

@@ -27,6 +27,7 @@ function eventSchema() {
 		name: text,
 		title: text,
 		text,
+		images,
 		display: z.optional(
 			z.union([z.object({kind: text, text}), z.object({kind: z.literal('diff'), file: text, hunks})]),
 		),

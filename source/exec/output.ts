@@ -74,3 +74,6 @@ export class OutputCopies {
 		return file;
 	}
 }
+
+/** The rest of a result is left for what is said about the output, and about how the program ended. */
+export const roomForOutput = (limit: number) => limit - Math.min(700, Math.floor(limit / 2));

@@ -1,9 +1,10 @@
 import {tail, withoutColour} from '../base/text.ts';
+import type {Secrets} from '../files/secrets.ts';
 import type {Environment} from '../settings/settings.ts';
-import type {ToolContext} from '../toolkit/tool.ts';
-import type {Workspace} from '../toolkit/workspace.ts';
-import {copyLimit, OutputBuffer} from './output.ts';
+import type {OutputCopies} from './output.ts';
+import {copyLimit, OutputBuffer, roomForOutput} from './output.ts';
 import {findOutsideProject, type ProcessEnd, type ProcessOptions, type Program, runProcess} from './process.ts';
+import type {Sandbox} from './sandbox/sandbox.ts';
 
 /** These would make bash run something other than the command that was judged, or colour its output. */
 const dropped =
@@ -40,6 +41,17 @@ export function programEnvironment(base: Environment): Environment {
 	};
 }
 
+type Workspace = {project: string; env: Environment; secrets: Secrets; outputs: OutputCopies};
+
+/** The part of a call's context that running a program needs. */
+type ProgramContext = {
+	workspace: Workspace;
+	signal: AbortSignal;
+	sandbox?: Sandbox;
+	limit: number;
+	progress(text: string): void;
+};
+
 export type ProgramOptions = {env?: Record<string, string>; input?: string; timeoutSeconds?: number};
 
 export type ProgramResult = ProcessEnd & {output: string};
@@ -47,11 +59,8 @@ export type ProgramResult = ProcessEnd & {output: string};
 const progressEveryMs = 50;
 const progressLimit = 4000;
 
-/** The rest of a result is left for what is said about the output, and about how the program ended. */
-export const roomForOutput = (limit: number) => limit - Math.min(700, Math.floor(limit / 2));
-
 /** Passes on only the latest output, a few times a second, so that a flood costs the screen little. */
-function throttled(progress: ToolContext['progress']) {
+function throttled(progress: ProgramContext['progress']) {
 	let waiting = '';
 	let timer: NodeJS.Timeout | undefined;
 	const flush = () => {
@@ -71,7 +80,7 @@ function throttled(progress: ToolContext['progress']) {
 export async function streamProgram(
 	program: Program,
 	{env, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
-	{workspace, signal, sandbox}: Pick<ToolContext, 'workspace' | 'signal' | 'sandbox'>,
+	{workspace, signal, sandbox}: Pick<ProgramContext, 'workspace' | 'signal' | 'sandbox'>,
 	onOutput: (text: string) => void,
 ): Promise<ProcessEnd> {
 	const masks = {stdout: workspace.secrets.stream(), stderr: workspace.secrets.stream()};
@@ -95,7 +104,7 @@ export async function streamProgram(
 export async function runProgram(
 	program: Program,
 	options: ProgramOptions,
-	context: ToolContext,
+	context: ProgramContext,
 ): Promise<ProgramResult> {
 	const output = new OutputBuffer(copyLimit);
 	const shown = throttled(context.progress);
@@ -137,6 +146,10 @@ export function shellProgram(command: string, workspace: Workspace, pipes: Pipes
 }
 
 /** Runs a command line in the project. It asks no permission and takes no checkpoint. */
-export async function runShell(command: string, context: ToolContext, timeoutSeconds?: number): Promise<ProgramResult> {
+export async function runShell(
+	command: string,
+	context: ProgramContext,
+	timeoutSeconds?: number,
+): Promise<ProgramResult> {
 	return runProgram(shellProgram(command, context.workspace), {timeoutSeconds}, context);
 }

@@ -1,65 +1,57 @@
 import {existsSync} from 'node:fs';
 import path from 'node:path';
-import * as z from 'zod/mini';
 import {messageOf} from '../base/errors.ts';
 import {oneLine} from '../base/text.ts';
 import {idleRules} from '../permissions/rules.ts';
-import {userSettingsPath} from '../settings/settings.ts';
-import {type Extension, type Finder, foldersCalled, type Host, type Origin} from './extension.ts';
-import {findInstructions} from './instructions/plugin.ts';
-import {type ServerSource, sourceInProject} from './mcp/sources.ts';
+import type {TrustRequest} from '../permissions/trust.ts';
+import type {SettingsSource} from '../settings/files.ts';
+import type {Plugin} from '../toolkit/plugin.ts';
+import {type Extension, type Finder, foldersCalled, type PluginContext} from './extension.ts';
+import {findInstructions} from './instructions/find.ts';
 import {findProjectSettings} from './projectSettings.ts';
-import {settingsIn} from './settingsFiles.ts';
 
-const findCommands: Finder = async host => {
-	const folders = foldersCalled('commands', ['.claude'], host);
-	return folders.length > 0 ? (await import('./commands/commands.ts')).commandsIn(folders, host) : [];
+// Each finder loads the code for its kind only once it has seen that there is something to read.
+
+const findSkills: Finder = async context => {
+	const folders = foldersCalled('skills', ['.claude', '.agents'], context);
+	return folders.length > 0 ? (await import('./skills/skills.ts')).skillsIn(folders, context) : [];
 };
 
-const hookSettings = z.object({hooks: z.optional(z.unknown()), disableAllHooks: z.optional(z.unknown())});
-
-const findEventHooks: Finder = async host => {
-	const files = settingsIn(host, hookSettings);
-	// A project can turn off its own hooks, but not the user's.
-	const isOff = ({boundary}: Origin) =>
-		files.some(file => file.disableAllHooks === true && (boundary || !file.origin.boundary));
-	const withHooks = files.filter(file => file.hooks && !isOff(file.origin));
-	return withHooks.length > 0 ? (await import('./eventHooks/find.ts')).hooksIn(withHooks, host) : [];
+const findCommands: Finder = async context => {
+	const folders = foldersCalled('commands', ['.claude'], context);
+	return folders.length > 0 ? (await import('./commands/commands.ts')).commandsIn(folders, context) : [];
 };
 
-const findMcpServers: Finder = async host => {
-	const {settings, reports} = host;
-	// Of servers with the same name, the first that may run does.
-	const sources: ServerSource[] = [
-		...[path.join('.inkling', 'settings.json'), '.mcp.json']
-			.filter(label => existsSync(path.join(settings.project, label)))
-			.map(label => sourceInProject(label, host)),
-		...settings.mcpServers.map(servers => ({label: userSettingsPath(settings.folders), isProject: false, servers})),
-	].filter(({servers}) => servers !== undefined);
-	if (sources.length === 0) return [];
-	const {ServerSet} = await import('./mcp/serverSet.ts');
-	const set = new ServerSet(host);
-	reports.mcp = () => set.report();
-	return sources.map(source => set.extensionFor(source));
+const findEventHooks: Finder = async context => {
+	const {files, overrides} = context.settings;
+	// A project can turn off its own hooks, but not the user's, and no file turns off a program's.
+	const isOff = ({boundary}: SettingsSource) =>
+		files.some(file => file.values.disableAllHooks === true && (boundary || !file.boundary));
+	const sources = [...files.filter(file => !isOff(file)), overrides].filter(source => source.values.hooks);
+	return sources.length > 0 ? (await import('./eventHooks/find.ts')).hooksIn(sources, context) : [];
 };
 
-const findSkills: Finder = async host => {
-	const folders = foldersCalled('skills', ['.claude', '.agents'], host);
-	return folders.length > 0 ? (await import('./skills/skills.ts')).skillsIn(folders, host) : [];
-};
-
-const findToolFolders: Finder = async host => {
-	const {folders, project} = host.settings;
+const findToolFolders: Finder = async context => {
+	const {folders, project} = context.settings;
 	const places = [
 		{root: folders.config, isProject: false},
 		{root: path.join(project, '.inkling'), isProject: true},
 	].filter(({root}) => ['tools', 'resources'].some(name => existsSync(path.join(root, name))));
 	if (places.length === 0) return [];
 	const {extensionAt} = await import('./toolFolders.ts');
-	return Promise.all(places.map(place => extensionAt(place, host)));
+	return Promise.all(places.map(place => extensionAt(place, context)));
 };
 
-const finders: Finder[] = [
+const findMcpServers: Finder = async context => {
+	const {files, overrides, project} = context.settings;
+	const isWanted =
+		[...files, overrides].some(source => source.isInklings && source.values.mcpServers !== undefined) ||
+		existsSync(path.join(project, '.mcp.json'));
+	return isWanted ? (await import('./mcp/serverSet.ts')).serversIn(context) : [];
+};
+
+/** A saved trust is a digest of their requests in this order. */
+const finders = [
 	findProjectSettings,
 	findInstructions,
 	findSkills,
@@ -69,35 +61,45 @@ const finders: Finder[] = [
 	findMcpServers,
 ];
 
-/** Loads the user's and the project's own set-up. One broken part is reported, and the rest still loads. */
-export async function extend(host: Host): Promise<void> {
-	const {events, settings, permissions} = host;
+/** The kinds that decide what a call may do. */
+export const guardFinders = [findProjectSettings, findEventHooks];
+
+async function settleTrust(requests: TrustRequest[], {settings, permissions, events}: PluginContext): Promise<boolean> {
+	if (requests.length === 0) return true;
+	const {isTrusted} = await import('../permissions/trust.ts');
+	if (await isTrusted(requests, settings, permissions.approvals, events)) return true;
+	const headings = requests.flatMap(request => request.summary).filter(line => !line.startsWith(' '));
+	const skipped = oneLine(headings.join('; '), 160);
+	events.warn(`Skipped this project's own set-up, which is not trusted (${skipped}). Pass --trust to use it.`);
+	return false;
+}
+
+/**
+ * Finds the user's and the project's own set-up, asks for trust, and yields the plugins one by one, so that each sees
+ * what those before it added. One broken part is reported, and the rest still loads.
+ */
+export async function* loadExtensions(
+	context: PluginContext,
+	signal: AbortSignal,
+	wanted = finders,
+): AsyncIterable<Plugin> {
+	const {events, permissions, registry} = context;
 	const report = (error: unknown): Extension[] => {
 		events.warn(messageOf(error));
 		return [];
 	};
-	const found = (await Promise.all(finders.map(find => find(host).catch(report)))).flat();
-	const claims = found.flatMap(extension => extension.claim ?? []);
-	const trusted =
-		claims.length === 0 ||
-		(await (await import('../permissions/trust.ts')).isTrusted(claims, settings, permissions.approvals, events));
-	if (!trusted) {
-		const skipped = oneLine(
-			claims
-				.flatMap(claim => claim.summary)
-				.filter(line => !line.startsWith(' '))
-				.join('; '),
-			160,
-		);
-		events.warn(`Skipped this project's own set-up, which is not trusted (${skipped}). Pass --trust to use it.`);
-	}
-	for (const extension of found) {
+	const found = await Promise.all(finders.map(find => find(context).catch(report)));
+	const trustRequests = found.flat().flatMap(extension => extension.trust ?? []);
+	const isTrusted = !signal.aborted && (await settleTrust(trustRequests, context));
+	for (const extension of wanted.flatMap(find => found[finders.indexOf(find)] ?? [])) {
+		if (signal.aborted) return;
 		try {
-			if (trusted || !extension.claim) await extension.activate();
+			const plugin = (isTrusted || !extension.trust) && (await extension.activate());
+			if (plugin) yield plugin;
 		} catch (error) {
 			report(error);
 		}
 	}
-	for (const {text} of idleRules(permissions.rules, host.registry.list()))
+	for (const {text} of idleRules(permissions.rules, registry.list()))
 		events.warn(`The rule ${text} does nothing: there is no such tool here.`);
 }

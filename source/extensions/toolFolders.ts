@@ -2,7 +2,8 @@ import {readFileSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf} from '../base/errors.ts';
 import {count} from '../base/text.ts';
-import type {Extension, Host} from './extension.ts';
+import type {AnyTool, ToolPackage} from '../toolkit/styles.ts';
+import type {Extension, PluginContext} from './extension.ts';
 import {type FoundFile, filesAt, type Place} from './toolFiles.ts';
 import {scriptsIn, trustRequestFor} from './trustedScripts.ts';
 
@@ -10,7 +11,7 @@ const isScript = ({file}: FoundFile) => /\.m?js$/i.test(file);
 const importsOurLibraries = ({file}: FoundFile) => /['"](inkling|zod)['"/]/.test(readFileSync(file, 'utf8'));
 
 /** Reads a place's `tools` and `resources` folders. Nothing in them runs before `activate`. */
-export async function extensionAt(place: Place, {settings, events, registry}: Host): Promise<Extension> {
+export async function extensionAt(place: Place, {settings, events, registry}: PluginContext): Promise<Extension> {
 	const report = (error: unknown) => events.warn(`Skipped ${messageOf(error)}`);
 	const files = filesAt(place, settings.project, report);
 	const directlyIn = (name: string) =>
@@ -29,21 +30,30 @@ export async function extensionAt(place: Place, {settings, events, registry}: Ho
 	if (others > 0) summary.push(`and ${count(others, 'other file')} that these may use`);
 	const commands = declared.flatMap(each => each.command ?? []);
 	return {
-		claim: needsTrust
+		trust: needsTrust
 			? trustRequestFor(summary, [...files.map(({file}) => file), ...scriptsIn(commands, settings.project)])
 			: undefined,
 		async activate() {
+			const tools: Array<AnyTool | ToolPackage> = [];
+			// Tried on a copy, so that a name that is taken is reported with the file that took it again.
+			const trial = registry.createScoped(registry.list());
+			const add = (item: AnyTool | ToolPackage) => {
+				trial.add(item);
+				tools.push(item);
+			};
 			for (const {tool, field} of declared) {
 				try {
-					registry.add(tool);
+					add(tool);
 				} catch (error) {
 					report(field.problem(messageOf(error)));
 				}
 			}
-			if (modules.length === 0) return;
-			const {lendLibraries, loadModule} = await import('./modules/modules.ts');
-			if (files.filter(isScript).some(importsOurLibraries)) lendLibraries();
-			for (const module of modules) await loadModule(module, registry, report);
+			if (modules.length > 0) {
+				const {lendLibraries, loadModule} = await import('./modules/modules.ts');
+				if (files.filter(isScript).some(importsOurLibraries)) lendLibraries();
+				for (const module of modules) await loadModule(module, add, report);
+			}
+			return {tools: () => tools};
 		},
 	};
 }

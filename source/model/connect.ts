@@ -1,11 +1,12 @@
+import {Queue} from '../base/async.ts';
 import {Events} from '../base/events.ts';
 import type {Settings} from '../settings/settings.ts';
-import type {Model} from './model.ts';
+import type {Connection, Model, ModelFacts} from './model.ts';
 
 /** What follows `local/`, or `undefined` for a model that does not run in this process. */
 export function localSpec({model = '', baseUrl, explicit}: Settings): string | undefined {
 	// A base URL takes any id literally, but one that was merely saved gives way to `-m local`.
-	if (baseUrl && (explicit.includes('baseUrl') || !explicit.includes('model'))) return undefined;
+	if (baseUrl && (explicit.has('baseUrl') || !explicit.has('model'))) return undefined;
 	return /^local(\/|$)/.test(model) ? model.slice('local/'.length) : undefined;
 }
 
@@ -16,18 +17,20 @@ async function open(settings: Settings, events: Events, signal: AbortSignal): Pr
 }
 
 /** Reads `settings` at first use, not before, and again if that failed. Progress and notices go to `events`. */
-export function connect(settings: Settings, events = new Events()): Model {
+export function connect(settings: Settings, events = new Events()): Connection {
+	const learned: ModelFacts = {};
+	// Callers take turns, so that one's interruption or failure is not another's.
+	const queue = new Queue();
 	let model: Model | undefined;
-	let opening: Promise<unknown> = Promise.resolve();
 
-	/** Callers take turns, so that one's interruption or failure is not another's. */
-	function opened(signal: AbortSignal): Promise<Model> {
-		const mine = opening.then(async () => {
-			model ??= await open(settings, events, signal);
-			return model;
-		});
-		opening = mine.catch(() => {});
-		return mine;
+	async function opened(signal: AbortSignal): Promise<Model> {
+		return (
+			model ??
+			queue.run(async () => {
+				model ??= await open(settings, events, signal);
+				return model;
+			}, signal)
+		);
 	}
 
 	return {
@@ -37,7 +40,8 @@ export function connect(settings: Settings, events = new Events()): Model {
 		get source() {
 			return model?.source;
 		},
-		facts: async signal => (await opened(signal)).facts(signal),
+		facts: async signal => ({...(await (await opened(signal)).facts(signal)), ...learned}),
+		learn: facts => void Object.assign(learned, facts),
 		stream: async (request, onDelta) => (await opened(request.signal)).stream(request, onDelta),
 	};
 }

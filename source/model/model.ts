@@ -43,8 +43,13 @@ export type Model = {
 	readonly name: string;
 	/** What its reasoning is marked with, where `name` does not tell one server from another. */
 	readonly source?: string;
-	/** Learned once, and always the same object, so that what a failure teaches can be written to it. */
 	facts(signal: AbortSignal): Promise<ModelFacts>;
-	/** One attempt. Rejects with a `ModelError`, or with the signal's reason. */
+	/** One attempt. Rejects with a `ModelError` or a `FieldRefused`, or with the signal's reason. */
 	stream(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply>;
 };
+
+/** A model, with what its refusals have taught laid over what it says of itself. */
+export type Connection = Model & {learn(facts: ModelFacts): void};
+
+/** The server refused the request's form, and the next attempt will have another. `cause` is the refusal. */
+export class FieldRefused extends Error {}

@@ -6,7 +6,7 @@ import {adapt} from './adapt.ts';
 import {chooseEndpoint, findListed, undated} from './discovery/choose.ts';
 import {askServer} from './discovery/servers.ts';
 import {type Endpoint, nameOf} from './endpoint.ts';
-import type {Delta, Model, ModelFacts, ModelRequest, Reply} from './model.ts';
+import {type Delta, FieldRefused, type Model, type ModelFacts, type ModelRequest, type Reply} from './model.ts';
 import type {OllamaGuard} from './ollamaGuard.ts';
 import {checked} from './wire/checked.ts';
 
@@ -22,22 +22,15 @@ function costOf({input, output, cached, cacheWritten = 0}: Usage, price: Price):
 	return (fresh + cache + output * price.output) / 1e6;
 }
 
-async function streamAdapting(
-	endpoint: Endpoint,
-	request: ModelRequest,
-	onDelta: (delta: Delta) => void,
-): Promise<Reply> {
+async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
 	const stream = checked(await wires[endpoint.wire]());
-	const tried = new Set<string>();
-	for (;;) {
-		tried.add(JSON.stringify(endpoint.quirks));
-		try {
-			return await stream(endpoint, request, onDelta);
-		} catch (error) {
-			request.signal.throwIfAborted();
-			adapt(endpoint.quirks, error);
-			if (tried.has(JSON.stringify(endpoint.quirks))) throw error;
-		}
+	// A request beside this one may learn the same quirk first.
+	const sentWith = JSON.stringify(endpoint.quirks);
+	try {
+		return await stream(endpoint, request, onDelta);
+	} catch (error) {
+		adapt(endpoint.quirks, error);
+		throw JSON.stringify(endpoint.quirks) === sentWith ? error : new FieldRefused('', {cause: error});
 	}
 }
 
@@ -82,7 +75,7 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 		async stream(request, onDelta) {
 			const room = own.window && (await guard?.roomFor(request, own.window));
 			const maxOutput = room ? Math.min(room, request.maxOutput ?? room) : request.maxOutput;
-			const reply = await streamAdapting(endpoint, {...request, maxOutput}, onDelta);
+			const reply = await streamOnce(endpoint, {...request, maxOutput}, onDelta);
 			guard?.measured(request, reply.usage);
 			if (reply.usage && price) reply.usage.cost ??= costOf(reply.usage, price);
 			// LM Studio loads a model at its first request, and only then has a window to tell.

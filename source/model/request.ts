@@ -1,15 +1,185 @@
 import {setTimeout as sleep} from 'node:timers/promises';
 import type {Listener} from '../base/events.ts';
-import type {AnswerMessage, Usage} from '../base/messages.ts';
+import type {AnswerMessage, Image, Message, ToolSpec, Usage} from '../base/messages.ts';
 import type {CallFormat} from '../settings/schema.ts';
 import {ModelError} from './failures.ts';
-import {isSmall, type Model, type ModelFacts, type ModelRequest} from './model.ts';
+import {type Connection, FieldRefused, isSmall, type Model, type ModelFacts, type ModelRequest} from './model.ts';
 import type {IsTool} from './textCalls/bodies.ts';
 import {AnswerReader} from './textCalls/reader.ts';
 import {asPlainMessages, toolPrompt} from './textCalls/toolPrompt.ts';
 
+/** What a model is told before the conversation. It should rarely change, so that prompt caches hit. */
+export type RequestContext = {
+	system: string;
+	tools: ToolSpec[];
+	/** Which names in an answer's text mean a call. */
+	isTool?: IsTool;
+};
+
+export type RequestInput = RequestContext & {messages: readonly Message[]; maxOutput?: number};
+
+export type RequestOptions = {
+	toolCalls: CallFormat;
+	signal: AbortSignal;
+	emit: Listener;
+	/** Gives a shorter input, if there is one. */
+	afterOverflow?(): Promise<RequestInput | undefined>;
+	/** Gives an input that asks again. Without this, an empty answer is an answer. */
+	afterEmptyAnswer?(): Promise<RequestInput>;
+};
+
+export type Completion = {message: AnswerMessage; cutOff: boolean; usage?: Usage};
+
+/** Every reason for which a request is made again, and how often at most. */
+const maxRetries = {
+	/** A busy server, or a lost connection: the same request, after a wait. */
+	retryable: 5,
+	/** The server does not take one of our fields, or wants another: the request in the form that it asks for. */
+	refusedField: 12,
+	/** The server takes no tools: calls are taught, and read, as text. */
+	noTools: 1,
+	/** The input does not fit the window: a compacted one. */
+	overflow: 2,
+	/** Neither words nor calls: the model is asked to go on. */
+	emptyAnswer: 2,
+};
+
+const firstDelayMs = 500;
+const maxWaitMs = 120_000;
+const cutOffProblem = 'This call was not run, because the answer hit the output limit. Do it in smaller pieces.';
+
+/** Gets one complete answer: streamed as events, retried if need be, with its calls found in either form. */
+export async function requestAnswer(model: Connection, first: RequestInput, options: RequestOptions) {
+	const {signal, emit, toolCalls, afterOverflow, afterEmptyAnswer} = options;
+	const retries = {retryable: 0, refusedField: 0, noTools: 0, overflow: 0, emptyAnswer: 0};
+	const mayRetry = (reason: keyof typeof maxRetries) => retries[reason]++ < maxRetries[reason];
+	const shown = new ShownText(emit);
+
+	/** Gives the input to try next, or throws. */
+	async function recover(error: unknown, input: RequestInput): Promise<RequestInput> {
+		signal.throwIfAborted();
+		if (error instanceof FieldRefused) {
+			if (mayRetry('refusedField')) return input;
+			throw error.cause;
+		}
+		if (!(error instanceof ModelError)) throw error;
+		if (error.kind === 'retryable') {
+			await backOff(error, retries.retryable++, signal, emit);
+			return input;
+		}
+		if (error.kind === 'no_tools' && toolCalls === 'auto' && mayRetry('noTools')) {
+			model.learn({nativeTools: false});
+			return input;
+		}
+		if (error.kind === 'overflow' && afterOverflow && mayRetry('overflow')) {
+			const {window: known = Number.POSITIVE_INFINITY} = await model.facts(signal);
+			if (error.window) model.learn({window: Math.min(error.window, known)});
+			const shorter = await afterOverflow();
+			if (shorter) return shorter;
+		}
+		throw error;
+	}
+
+	for (let input = first; ; ) {
+		let completion: Completion;
+		try {
+			completion = await attempt(model, input, options, shown);
+		} catch (error) {
+			input = await recover(error, input);
+			continue;
+		}
+		const {message, cutOff, usage} = completion;
+		if (usage) emit({type: 'usage', usage});
+		if (message.text || message.calls.length > 0 || cutOff || !afterEmptyAnswer) return completion;
+		if (!mayRetry('emptyAnswer')) throw new Error('The model keeps giving empty answers; try another model.');
+		input = await afterEmptyAnswer();
+	}
+}
+
+/** For a download or a listing, which can fail only in the first of those ways. */
+export async function withRetries<T>(work: () => Promise<T>, signal: AbortSignal, emit: Listener): Promise<T> {
+	for (let retries = 0; ; retries++) {
+		try {
+			return await work();
+		} catch (error) {
+			signal.throwIfAborted();
+			if (!(error instanceof ModelError) || error.kind !== 'retryable') throw error;
+			await backOff(error, retries, signal, emit);
+		}
+	}
+}
+
+/** Waits before the next try, or gives up. */
+async function backOff(error: ModelError, retries: number, signal: AbortSignal, emit: Listener): Promise<void> {
+	const giveUp = (why: string) => new ModelError('final', `${error.message} ${why}`, error.fault);
+	if (retries === maxRetries.retryable) throw giveUp(`Gave up after ${retries + 1} tries.`);
+	const delayMs = Math.round(error.retryAfterMs ?? firstDelayMs * 2 ** retries * (0.75 + Math.random() / 4));
+	if (delayMs > maxWaitMs)
+		throw giveUp(`It asks for a wait of ${Math.ceil(delayMs / 60_000)} minutes; try again then.`);
+	emit({type: 'retry', reason: error.message, attempt: retries + 1, delayMs});
+	await sleep(delayMs, undefined, {signal});
+}
+
+/** Not every format lets a result hold an image, but all let a prompt. So a step's images follow its last result. */
+function withImagesAsPrompts(messages: readonly Message[]): readonly Message[] {
+	if (!messages.some(message => message.role === 'tool' && message.images)) return messages;
+	const images: Image[] = [];
+	return messages.flatMap((message, index): Message[] => {
+		if (message.role === 'tool') images.push(...(message.images ?? []));
+		if (images.length === 0 || messages[index + 1]?.role === 'tool') return [message];
+		return [message, {role: 'user', text: 'The images from those results.', images: images.splice(0), automatic: true}];
+	});
+}
+
+/** Left free, a small model describes a change instead of making it, or repeats one call for ever. */
+async function guideFor(model: Model, facts: ModelFacts, tools: ToolSpec[]): Promise<Model | undefined> {
+	if (!isSmall(facts) || !facts.constrains || tools.length === 0) return undefined;
+	const {isConstrainable, guided} = await import('./textCalls/guidance.ts');
+	return tools.every(isConstrainable) ? guided(model) : undefined;
+}
+
+function withCallsAsText({system, messages, tools, ...rest}: ModelRequest): ModelRequest {
+	const taught = tools.length > 0 ? `${system}\n\n${toolPrompt(tools)}` : system;
+	return {...rest, system: taught, messages: asPlainMessages(messages), tools: []};
+}
+
+async function attempt(model: Model, input: RequestInput, options: RequestOptions, shown: ShownText) {
+	const {toolCalls, signal, emit} = options;
+	const {isTool, ...rest} = input;
+	const facts = await model.facts(signal);
+	const guide = toolCalls === 'native' ? undefined : await guideFor(model, facts, input.tools);
+	const isText = toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
+	const request = {...rest, messages: withImagesAsPrompts(input.messages), signal};
+
+	let reasoning = '';
+	function onReasoning(text: string): void {
+		reasoning += text;
+		emit({type: 'reasoning', text});
+	}
+	const reader = new AnswerReader(
+		{isTool: input.tools.length > 0 ? isTool : undefined, taught: isText || guide !== undefined},
+		{onText: text => shown.add(text), onReasoning, onWithdraw: () => shown.withdraw()},
+	);
+	shown.startAttempt();
+	const reply = await (guide ?? model).stream(isText && !guide ? withCallsAsText(request) : request, ({type, text}) =>
+		type === 'text' ? reader.push(text) : onReasoning(text),
+	);
+	const {text, calls: written} = reader.end();
+	shown.settle();
+
+	const calls = (reply.calls.length > 0 ? reply.calls : written).map(({id, name, arguments: args, problem}) => ({
+		id,
+		name,
+		arguments: args,
+		problem: reply.cutOff ? cutOffProblem : problem,
+	}));
+	const replay = reply.replay === undefined ? undefined : {source: model.source ?? model.name, data: reply.replay};
+	const message: AnswerMessage = {role: 'assistant', text, calls, reasoning: reasoning || undefined, replay};
+	return {message, cutOff: reply.cutOff, usage: reply.usage};
+}
+
 /** Keeps a retried answer from being shown twice: what repeats the earlier attempt is not sent again. */
-export class ShownText {
+class ShownText {
 	readonly #emit: Listener;
 	#shown = '';
 	#matched = 0;
@@ -46,104 +216,5 @@ export class ShownText {
 	withdraw(): void {
 		this.startAttempt();
 		this.settle();
-	}
-
-	get text(): string {
-		return this.#shown;
-	}
-}
-
-const maxRetries = 5;
-const firstDelayMs = 500;
-const maxWaitMs = 120_000;
-
-export async function withRetries<T>(attempt: () => Promise<T>, signal: AbortSignal, emit: Listener): Promise<T> {
-	for (let retries = 0; ; retries++) {
-		try {
-			return await attempt();
-		} catch (error) {
-			signal.throwIfAborted();
-			if (!(error instanceof ModelError) || error.kind !== 'retryable') throw error;
-			if (retries === maxRetries)
-				throw new ModelError('final', `${error.message} Gave up after ${retries + 1} tries.`, error.fault);
-			const delayMs = Math.round(error.retryAfterMs ?? firstDelayMs * 2 ** retries * (0.75 + Math.random() / 4));
-			if (delayMs > maxWaitMs) {
-				throw new ModelError(
-					'final',
-					`${error.message} It asks for a wait of ${Math.ceil(delayMs / 60_000)} minutes; try again then.`,
-					error.fault,
-				);
-			}
-			emit({type: 'retry', reason: error.message, attempt: retries + 1, delayMs});
-			await sleep(delayMs, undefined, {signal});
-		}
-	}
-}
-
-export type Question = ModelRequest & {toolCalls: CallFormat; facts: ModelFacts; isTool: IsTool; emit: Listener};
-
-export type Response = {message: AnswerMessage; cutOff: boolean; usage?: Usage};
-
-const cutOffProblem = 'This call was not run, because the answer hit the output limit. Do it in smaller pieces.';
-
-function requestOf({system, messages, tools, signal, maxOutput}: Question, callsAsText: boolean): ModelRequest {
-	if (!callsAsText) return {system, messages, tools, signal, maxOutput};
-	const lesson = tools.length > 0 ? `\n\n${toolPrompt(tools)}` : '';
-	return {system: system + lesson, messages: asPlainMessages(messages), tools: [], signal, maxOutput};
-}
-
-/** Left free, a small model describes a change instead of making it, or repeats one call for ever. */
-async function guideFor(model: Model, {toolCalls, facts, tools}: Question): Promise<Model | undefined> {
-	if (!isSmall(facts) || !facts.constrains || toolCalls === 'native' || tools.length === 0) return undefined;
-	const {isConstrainable, guided} = await import('./textCalls/guidance.ts');
-	return tools.every(isConstrainable) ? guided(model) : undefined;
-}
-
-/** Gets one complete answer: streamed as events, retried if need be, with its calls found in either form. */
-export async function askModel(model: Model, question: Question): Promise<Response> {
-	const {toolCalls, facts, isTool, emit, signal} = question;
-	const guide = await guideFor(model, question);
-	const callsAsText =
-		guide !== undefined || toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
-	const request = requestOf(question, callsAsText && !guide);
-	const shown = new ShownText(emit);
-
-	async function attempt(): Promise<Response> {
-		shown.startAttempt();
-		let reasoning = '';
-		function onReasoning(text: string): void {
-			reasoning += text;
-			emit({type: 'reasoning', text});
-		}
-		const reader = new AnswerReader(
-			{isTool: question.tools.length > 0 ? isTool : undefined, taught: callsAsText},
-			{onText: text => shown.add(text), onReasoning, onWithdraw: () => shown.withdraw()},
-		);
-		const reply = await (guide ?? model).stream(request, ({type, text}) =>
-			type === 'text' ? reader.push(text) : onReasoning(text),
-		);
-		const {text, calls: written} = reader.end();
-		shown.settle();
-		const calls = (reply.calls.length > 0 ? reply.calls : written).map(({id, name, arguments: args, problem}) => ({
-			id,
-			name,
-			arguments: args,
-			problem: reply.cutOff ? cutOffProblem : problem,
-		}));
-		const replay = reply.replay === undefined ? undefined : {source: model.source ?? model.name, data: reply.replay};
-		return {
-			message: {role: 'assistant', text, calls, reasoning: reasoning || undefined, replay},
-			cutOff: reply.cutOff,
-			usage: reply.usage,
-		};
-	}
-
-	try {
-		return await withRetries(attempt, signal, emit);
-	} catch (error) {
-		if (!(error instanceof ModelError) || error.kind !== 'no_tools' || toolCalls !== 'auto' || callsAsText) throw error;
-		facts.nativeTools = false;
-		shown.withdraw();
-		return askModel(model, question);
 	}
 }

@@ -5,8 +5,14 @@ import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
 import {matchesCommand, namesTool, type Rule, readRule} from './rules.ts';
 import {allow, type Policy, type Ruling, restriction, strictest} from './ruling.ts';
 
-/** One thing a call would do. `inert` changes nothing; `opaque` could do anything. */
-export type Act = FileAct | RunAct | {kind: 'inert'; operand?: string} | {kind: 'opaque'};
+/** One effect of a call, with its path resolved. */
+export type Act =
+	| FileAct
+	| RunAct
+	| {kind: 'network'; host: string; readOnly?: boolean}
+	| {kind: 'inert'; operand?: string}
+	| {kind: 'inspect'}
+	| {kind: 'opaque'};
 
 /** `remedy` says how a user would let the call through, and `rules` are what "always" adds. */
 export type Verdict = {verdict: 'allow'} | {verdict: 'ask' | 'deny'; reason: string; remedy: string; rules: string[]};
@@ -20,7 +26,10 @@ const maxRules = 8;
 function judge(policy: Policy, tool: string, act: Act): Ruling {
 	switch (act.kind) {
 		case 'inert':
+		case 'inspect':
 			return allow;
+		case 'network':
+			return act.readOnly ? allow : judgeOpaque(policy, tool);
 		case 'opaque':
 			return judgeOpaque(policy, tool);
 		case 'run':

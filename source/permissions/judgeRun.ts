@@ -31,9 +31,9 @@ function whyAsk({mode}: Policy, {sandboxProblem}: RunAct, otherwise: string): st
 
 /** For a fixed program, or a tool that does not say what it does. */
 export function judgeOpaque(policy: Policy, tool: string, act?: RunAct): Ruling {
-	const {mode, rules, vouchesForTools} = policy;
+	const {mode, rules, trustsTools} = policy;
 	if (mode === 'plan') return planOnly;
-	if (mode === 'full' || act?.confined || vouchesForTools) return allow;
+	if (mode === 'full' || act?.confined || trustsTools) return allow;
 	if (rules.allow.some(rule => !rule.pattern && namesTool(rule, tool))) return allow;
 	const reason = `${tool} could change things that undo does not cover`;
 	return ask(act ? whyAsk(policy, act, reason) : reason, [tool]);

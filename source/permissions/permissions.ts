@@ -1,3 +1,4 @@
+import {messageOf} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
 import type {Display} from '../base/messages.ts';
 import {outputFolder} from '../exec/output.ts';
@@ -9,7 +10,8 @@ import type {Settings} from '../settings/settings.ts';
 import {Approvals} from './approvals.ts';
 import {type Act, type Advice, decide} from './decide.ts';
 import {isReadOnly, type RunAct} from './judgeRun.ts';
-import {parseRules, type Rules, readRule} from './rules.ts';
+import {parseRule, parseRules, type Rule, type Rules, readRule} from './rules.ts';
+import type {Policy} from './ruling.ts';
 
 export class Refusal extends Error {
 	readonly remedy: string | undefined;
@@ -29,7 +31,7 @@ export type PermissionRequest = {
 	/** May throw, which spares the user a question about a call that would fail anyway. */
 	preview(): Promise<Display | undefined>;
 	/** An event hook may spare the call its question, or force one. */
-	steer?: Advice;
+	advice?: Advice;
 };
 
 /** How a permitted call is to run. */
@@ -42,23 +44,72 @@ export type Grant = {
 
 /** The policy in force, and the way to the user when it says to ask. */
 export class Permissions {
-	mode: Mode;
-	vouchesForTools = false;
-	readonly rules: Rules;
 	readonly places: Places;
 	readonly approvals: Approvals;
 	readonly sandbox: Sandbox;
+	/** See `Policy`. */
+	readonly trustsTools: boolean;
+	/** What is wrong with the deny and ask rules that were left out. */
+	readonly ruleProblems: string[];
+	readonly #settings: Settings;
+	#rules: Rules;
+	#turnRules: Rule[] = [];
 
-	constructor(
-		{mode, rules, project, folders, env}: Pick<Settings, 'mode' | 'rules' | 'project' | 'folders' | 'env'>,
-		events: Events,
-	) {
-		this.mode = mode;
-		this.rules = parseRules(rules);
+	constructor(settings: Settings, events: Events, {trustsTools = false} = {}) {
+		const {project, folders, env} = settings;
+		this.#settings = settings;
+		this.#rules = parseRules(settings.rules);
+		this.trustsTools = trustsTools;
+		this.ruleProblems = settings.files.flatMap(({path, restrictions}) =>
+			(['deny', 'ask'] as const).flatMap(kind => this.addWrittenRules(kind, restrictions?.[kind], path)),
+		);
 		const own = [folders.config, folders.data, folders.cache].map(realLocation);
 		this.places = {project, home: realLocation(folders.home), own, outputs: outputFolder(folders.cache)};
 		this.sandbox = new Sandbox(this.places, env.PATH);
 		this.approvals = new Approvals(events);
+		events.subscribe(event => {
+			if (event.type === 'turn_end') this.#turnRules = [];
+		});
+	}
+
+	get mode(): Mode {
+		return this.#settings.mode;
+	}
+
+	/** Like a flag, the user's choice wins over a project's settings that are yet to be trusted. */
+	set mode(mode: Mode) {
+		this.#settings.mode = mode;
+		this.#settings.explicit.add('mode');
+	}
+
+	get rules(): Rules {
+		if (this.#turnRules.length === 0) return this.#rules;
+		return {...this.#rules, allow: [...this.#rules.allow, ...this.#turnRules]};
+	}
+
+	get policy(): Policy {
+		const {mode, rules, places, trustsTools} = this;
+		return {mode, rules, places, trustsTools};
+	}
+
+	addRules(kind: keyof Rules, rules: Rule[]): void {
+		this.#rules = {...this.#rules, [kind]: [...this.#rules[kind], ...rules]};
+	}
+
+	/** Adds the rules of a file. Returns what is wrong with those that cannot be read; the others still apply. */
+	addWrittenRules(kind: keyof Rules, written: unknown, file: string): string[] {
+		return [written ?? []].flat().flatMap(text => {
+			try {
+				this.addRules(kind, [parseRule(String(text))]);
+				return [];
+			} catch (error) {
+				return `${file}: ${messageOf(error)}`;
+			}
+		});
+	}
+
+	allowForTurn(rules: Rule[]): void {
+		this.#turnRules.push(...rules);
 	}
 
 	/** Returns once the call may run, or throws a `Refusal` worded for the model. */
@@ -67,7 +118,7 @@ export class Permissions {
 		let acts: Act[] = [];
 		const question = async () => {
 			acts = await Promise.all(request.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
-			const decision = decide(this, tool, acts, request.steer);
+			const decision = decide(this.policy, tool, acts, request.advice);
 			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
 			return decision.verdict === 'ask' ? decision : undefined;
 		};
@@ -86,12 +137,12 @@ export class Permissions {
 			if (approval.choice === 'no') {
 				throw new Refusal(approval.reason ? `The user said no: ${approval.reason}` : 'The user said no.');
 			}
-			if (approval.choice === 'always') this.rules.allow.push(...rules.map(readRule));
+			if (approval.choice === 'always') this.addRules('allow', rules.map(readRule));
 		}
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
 			mayWriteAnywhere: acts.some(act =>
-				act.kind === 'opaque' ? !this.vouchesForTools : act.kind === 'run' && !isReadOnly(act),
+				act.kind === 'opaque' ? !this.trustsTools : act.kind === 'run' && !isReadOnly(act),
 			),
 		};
 	}
@@ -100,7 +151,9 @@ export class Permissions {
 	async #examine({command, unsandboxed}: RunAct): Promise<RunAct> {
 		const wantsSandbox = this.mode === 'auto' && !unsandboxed;
 		const [script, sandboxProblem] = await Promise.all([
-			command === undefined ? undefined : import('./shell/script.ts').then(({readScript}) => readScript(command, this)),
+			command === undefined
+				? undefined
+				: import('./shell/script.ts').then(({readScript}) => readScript(command, this.policy)),
 			wantsSandbox ? this.sandbox.problem() : undefined,
 		]);
 		return {kind: 'run', command, unsandboxed, script, sandboxProblem, confined: wantsSandbox && !sandboxProblem};

@@ -7,7 +7,7 @@ export type Policy = {
 	rules: Rules;
 	places: Places;
 	/** The tools are the calling program's own, so those that declare no effects need no approval or checkpoint. */
-	vouchesForTools: boolean;
+	trustsTools: boolean;
 };
 
 /** `rules` would allow it, if there are any. `byRule` means that no mode would. */

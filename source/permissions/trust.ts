@@ -19,31 +19,31 @@ export type TrustRequest = {
 
 const version = 1;
 
-/** Whether the user trusts these claims of this project. Asks, where someone is there, if they are new or changed. */
+/** Whether the user trusts these requests of this project. Asks, where someone is there, if they are new or changed. */
 export async function isTrusted(
-	claims: TrustRequest[],
+	requests: TrustRequest[],
 	{project, folders, trust}: Settings,
 	approvals: Approvals,
-	events: Events,
+	events: Pick<Events, 'warn'>,
 ): Promise<boolean> {
 	if (trust) return true;
 	const file = path.join(folders.data, 'trust', `${sha256(project).slice(0, 32)}.json`);
-	const digest = sha256(JSON.stringify(claims.map(claim => claim.fingerprint)));
+	const digest = sha256(JSON.stringify(requests.map(each => each.fingerprint)));
 	const saved = parseOrUndefined(unlessMissing(() => readFileSync(file, 'utf8')) ?? '') as
 		| {digest?: string}
 		| undefined;
 	if (saved?.digest === digest) return true;
 	if (!approvals.interactive) return false;
-	const request = {
+	const question = {
 		callId: newId(),
 		title: 'Trust this project',
 		reason: saved
 			? 'what it would run has changed since you trusted it'
 			: 'it has its own set-up, which can run code as you',
-		preview: {kind: 'output' as const, text: claims.flatMap(claim => claim.summary).join('\n')},
+		preview: {kind: 'output' as const, text: requests.flatMap(each => each.summary).join('\n')},
 		rules: [],
 	};
-	const {choice} = await approvals.ask(async () => request, new AbortController().signal);
+	const {choice} = await approvals.ask(async () => question);
 	if (choice === 'no') return false;
 	try {
 		savePrivately(file, JSON.stringify({version, project, digest}));

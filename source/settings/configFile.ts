@@ -51,16 +51,26 @@ function checkSyntax(text: string): void {
 	);
 }
 
-/** Reads JSON with comments and trailing commas. An absent or empty file is an empty object. */
-export function readConfig<Schema extends z.core.$ZodType>(file: string, schema: Schema): z.output<Schema> {
+function explaining<T>(file: string, read: () => T): T {
 	try {
-		const text = readConfigText(file) ?? '';
-		checkSyntax(text);
-		const value: unknown = parse(text);
-		return validate(schema, value === undefined ? {} : value, 'setting');
+		return read();
 	} catch (error) {
 		throw new UsageError(`Cannot use ${file} (${messageOf(error)}); fix or remove it.`);
 	}
+}
+
+export function checkConfig<Schema extends z.core.$ZodType>(file: string, schema: Schema, value: unknown) {
+	return explaining(file, () => validate(schema, value, 'setting'));
+}
+
+/** Reads JSON with comments and trailing commas. An absent or empty file is an empty object. */
+export function readConfig<Schema extends z.core.$ZodType>(file: string, schema: Schema): z.output<Schema> {
+	const value: unknown = explaining(file, () => {
+		const text = readConfigText(file) ?? '';
+		checkSyntax(text);
+		return parse(text);
+	});
+	return checkConfig(file, schema, value === undefined ? {} : value);
 }
 
 /** Whatever can be made of a file, however broken. */

@@ -2,7 +2,9 @@ import {existsSync, realpathSync} from 'node:fs';
 import {homedir} from 'node:os';
 import path from 'node:path';
 import {isWithin} from '../base/paths.ts';
+import {realLocation} from '../files/location.ts';
 import {readConfig} from './configFile.ts';
+import {readSettingsSources, type SettingsSource} from './files.ts';
 import {type CallFormat, type Mode, type SettingsFile, settingsFile} from './schema.ts';
 
 export type Environment = Record<string, string | undefined>;
@@ -41,10 +43,12 @@ export type Settings = {
 	maxSteps: number;
 	rules: RuleLists;
 	check?: string;
-	/** The `mcpServers` of a program, then the user's, unchecked. */
-	mcpServers: unknown[];
-	/** What flags or the environment set, which a project's settings cannot change. */
-	explicit: string[];
+	/** The user's settings files, then the project's. */
+	files: SettingsSource[];
+	/** What flags or a program gave. */
+	overrides: SettingsSource;
+	/** What flags, the environment or the user's own choice set, which a project's settings cannot change. */
+	explicit: Set<string>;
 	/** Accept the project's own set-up without asking. */
 	trust: boolean;
 };
@@ -64,7 +68,8 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 	const first = <Key extends keyof SettingsFile>(key: Key) => layers.find(layer => layer[key] !== undefined)?.[key];
 	const rules = (kind: keyof RuleLists) => layers.flatMap(layer => layer.permissions?.[kind] ?? []);
 	const baseUrl = first('baseUrl');
-	const holdsHome = existsSync(folders.home) && isWithin(project, realpathSync.native(folders.home));
+	const home = realLocation(folders.home);
+	const holdsHome = existsSync(home) && isWithin(project, home);
 	return {
 		project,
 		folders,
@@ -82,11 +87,22 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		contextWindow: first('contextWindow'),
 		maxSteps: first('maxSteps') ?? 100,
 		check: first('check'),
-		mcpServers: layers.map(layer => layer.mcpServers),
-		explicit: Object.keys(settingsFile.shape).filter(key =>
-			layers.slice(0, 2).some(layer => layer[key as keyof SettingsFile] !== undefined),
+		files: readSettingsSources(project, home, {path: userSettingsPath(folders), isInklings: true, values: user}),
+		overrides: {path: project, label: 'the options given', isInklings: true, values: overrides},
+		explicit: new Set(
+			Object.keys(settingsFile.shape).filter(key =>
+				layers.slice(0, 2).some(layer => layer[key as keyof SettingsFile] !== undefined),
+			),
 		),
 		trust: overrides.trust ?? false,
 		rules: {allow: rules('allow'), ask: rules('ask'), deny: rules('deny')},
 	};
+}
+
+/** What a project may set, once it is trusted. */
+export const projectKeys = ['model', 'mode', 'toolCalls', 'contextWindow', 'maxSteps', 'check'] as const;
+
+export function adoptProjectSettings(settings: Settings, values: SettingsFile): void {
+	for (const key of projectKeys)
+		if (values[key] !== undefined && !settings.explicit.has(key)) Object.assign(settings, {[key]: values[key]});
 }

@@ -1,38 +1,18 @@
-import {withDeadline} from '../base/async.ts';
+import {Queue, withDeadline} from '../base/async.ts';
 import {messageOf} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
-import {type Answer, type Call, type Display, interruptedResult, type ResultMessage} from '../base/messages.ts';
+import {type Answer, type Call, type Display, interruptedResult, newId, type ResultMessage} from '../base/messages.ts';
 import {clip, oneLine} from '../base/text.ts';
 import type {Secrets} from '../files/secrets.ts';
-import type {Act} from '../permissions/decide.ts';
+import type {Act, Advice} from '../permissions/decide.ts';
 import {isOffLimits} from '../permissions/judgeFile.ts';
 import {type Grant, type Permissions, Refusal} from '../permissions/permissions.ts';
 import {findTool, readArguments} from './arguments.ts';
-import type {CallInterceptor, Steer} from './plugin.ts';
+import type {AcceptedCall, LoadPlugins, Plugin} from './plugin.ts';
 import type {ToolRegistry} from './registry.ts';
-import {type Lock, Schedule} from './schedule.ts';
-import {outputOf, resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
+import {locksFor, Schedule} from './schedule.ts';
+import {maxResultLength, type ToolContext, type ToolDefinition, toOutput} from './tool.ts';
 import type {Workspace} from './workspace.ts';
-
-/** Screens and saved conversations get no more secrets than the model does. */
-export function safeDisplay(display: Display | undefined, secrets: Secrets): Display | undefined {
-	if (display?.kind !== 'diff') return display && {...display, text: secrets.mask(display.text)};
-	return {
-		...display,
-		hunks: display.hunks.map(hunk => ({...hunk, lines: secrets.mask(hunk.lines.join('\n')).split('\n')})),
-	};
-}
-
-export function safeResult(result: ResultMessage, {secrets, readState}: Workspace, limit: number): ResultMessage {
-	const text = secrets.mask(result.text);
-	const display = safeDisplay(result.display, secrets);
-	return {
-		...result,
-		text: clip(text, limit),
-		saw: result.saw && text.length > limit ? readState.doubt(result.saw) : result.saw,
-		display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
-	};
-}
 
 const defaultTimeoutSeconds = 120;
 
@@ -41,46 +21,85 @@ export type ExecutorOptions = {
 	workspace: Workspace;
 	events: Events;
 	permissions: Permissions;
-	interceptors?: CallInterceptor[];
-};
-
-export type PreparedCall = {
-	call: Call;
-	tool: ToolDefinition;
-	args: unknown;
-	title: string;
-	grant?: Grant;
-	steer?: Steer;
-};
-
-/** What became known around a call, whether or not it succeeded. */
-type Aftermath = {title?: string; began?: boolean; changed?: string[]; notes: string[]};
-
-type Outcome = Omit<ResultMessage, 'role' | 'callId' | 'name' | 'title'>;
-
-type OwnCall = {title: string; grant: Grant};
-
-/** Runs calls: validation, ordering, permission, time-outs and output limits, the same for every tool. */
-export class Executor {
+	plugins?: LoadPlugins;
 	/** The most characters that one result may have now. */
-	limit = (): number => resultLimit;
+	limit?(): number;
+	isSubagent?: boolean;
+};
+
+/** Marks a call that the user made. It needs no permission, and no plugin has a say in it. */
+export type UserCall = {title: string; grant: Grant};
+
+export type PreparedCall = {call: Call; tool: ToolDefinition; args: unknown; title: string; grant?: Grant};
+
+/** Calls that wait for this one do not start before the listener is done. */
+export type ResultListener = (result: ResultMessage) => void | Promise<void>;
+
+/** How far a call got. `value` is what its tool returned. */
+type Attempt = {title: string; hasRun: boolean; changed?: string[]} & (
+	| {value: unknown; notes: string[]}
+	| {error: unknown}
+);
+
+/** Screens and saved conversations get no more secrets than the model does. */
+function maskDisplay(display: Display | undefined, secrets: Secrets): Display | undefined {
+	if (display?.kind !== 'diff') return display && {...display, text: secrets.mask(display.text)};
+	return {
+		...display,
+		hunks: display.hunks.map(hunk => ({...hunk, lines: secrets.mask(hunk.lines.join('\n')).split('\n')})),
+	};
+}
+
+function toResult(call: Call, attempt: Attempt, isInterrupted: boolean): ResultMessage {
+	const {title, hasRun} = attempt;
+	const changed = attempt.changed?.length ? attempt.changed : undefined;
+	const common = {role: 'tool' as const, callId: call.id, name: call.name, title, changed};
+	if ('error' in attempt) {
+		const {error} = attempt;
+		if (isInterrupted)
+			return {...common, status: 'failed', text: hasRun ? interruptedResult(call).text : 'Interrupted before it ran.'};
+		if (error instanceof Refusal) return {...common, status: 'refused', text: error.message, remedy: error.remedy};
+		return {...common, status: 'failed', text: messageOf(error)};
+	}
+	try {
+		const {failed, ...output} = toOutput(attempt.value);
+		const text = [output.text, ...attempt.notes].join('\n');
+		return {...output, ...common, changed: changed ?? output.changed, status: failed ? 'failed' : 'done', text};
+	} catch (error) {
+		return {...common, status: 'failed', text: messageOf(error)};
+	}
+}
+
+/** Runs calls: validation, ordering, permission, checkpoints, time-outs and output limits, the same for every tool. */
+export class Executor {
 	readonly #options: ExecutorOptions;
 	readonly #schedule = new Schedule();
+	readonly #unfinished = new Queue(Number.POSITIVE_INFINITY);
+	#isClosed = false;
 
 	constructor(options: ExecutorOptions) {
 		this.#options = options;
 	}
 
 	/** Never rejects: a failure is a result for the model. Results keep the order of the calls. */
-	run({calls, signal = new AbortController().signal}: Answer): Promise<ResultMessage[]> {
-		return Promise.all(calls.map(call => this.runOne(call, signal)));
+	run({calls, signal}: Answer, onResult?: ResultListener): Promise<ResultMessage[]> {
+		return Promise.all(calls.map(call => this.#runForResult(call, signal, onResult)));
 	}
 
-	/** `own` marks a call that the user made, which needs no permission. */
-	async runOne(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
-		const message = await this.#resultOf(call, signal, own);
-		this.#options.events.emit({type: 'tool_result', message});
-		return message;
+	/** Runs a call that no answer holds, such as the check or the read of an attachment. It never rejects. */
+	runTool(name: string, args: object, signal: AbortSignal, byUser?: UserCall): Promise<ResultMessage> {
+		return this.#runForResult({id: newId(), name, arguments: JSON.stringify(args)}, signal, undefined, byUser);
+	}
+
+	/** For a program's own loop: resolves to what the tool returned, and rejects if the call failed. */
+	async runForValue(prepared: PreparedCall): Promise<unknown> {
+		const attempt = await this.#inOrder(
+			() => prepared,
+			undefined,
+			async attempt => attempt,
+		);
+		if ('error' in attempt) throw attempt.error;
+		return attempt.value;
 	}
 
 	/** Finds the tool and checks the arguments, or throws. */
@@ -95,129 +114,133 @@ export class Executor {
 		return {call: {...call, name: tool.name}, tool, args, title};
 	}
 
-	/** Resolves to what the tool returned, once earlier calls on the same files are done. */
-	perform(given: PreparedCall, signal: AbortSignal, aftermath: Aftermath = {notes: []}): Promise<unknown> {
-		return this.#schedule.run(this.#locksOf(given.tool, given.args), async () => {
+	/** Interrupts every call, waits until each has wound up, and runs no more. */
+	async close(): Promise<void> {
+		this.#isClosed = true;
+		await this.#unfinished.stop();
+	}
+
+	async #runForResult(call: Call, signal?: AbortSignal, onResult?: ResultListener, byUser?: UserCall) {
+		const report = async (attempt: Attempt) => {
+			const message = this.#maskAndCut(toResult(call, attempt, signal?.aborted || this.#isClosed));
+			this.#options.events.emit({type: 'tool_result', message});
+			await onResult?.(message);
+			return message;
+		};
+		try {
+			return await this.#inOrder(() => ({...this.prepare(call), ...byUser}), signal, report);
+		} catch (error) {
+			return report({title: call.name, hasRun: false, error});
+		}
+	}
+
+	/** Attempts a call once the set-up has loaded, and the earlier calls that it collides with are done. */
+	#inOrder<T>(prepare: () => PreparedCall, outer: AbortSignal | undefined, finish: (attempt: Attempt) => Promise<T>) {
+		return this.#unfinished.run(async signal => {
+			if (this.#isClosed) throw new Error('The assistant is closed.');
+			const plugins = (await this.#options.plugins?.()) ?? [];
+			const prepared = prepare();
+			const locks = locksFor(this.#accept(prepared).acts, this.#options.permissions.trustsTools);
+			return this.#schedule.run(locks, async () =>
+				finish(await this.#attempt(prepared, prepared.grant ? [] : plugins, signal)),
+			);
+		}, outer);
+	}
+
+	async #attempt(given: PreparedCall, plugins: readonly Plugin[], signal: AbortSignal): Promise<Attempt> {
+		const {events, workspace, registry} = this.#options;
+		let {title} = given;
+		let hasRun = false;
+		let release: (() => Promise<string[]>) | undefined;
+		try {
 			signal.throwIfAborted();
-			this.#options.events.emit({type: 'tool_call', call: given.call, title: given.title});
-			const prepared = await this.#intercept(given, signal, aftermath.notes);
-			aftermath.title = prepared.title;
-			const context = this.#contextFor(prepared.call, signal);
+			events.emit({type: 'tool_call', call: given.call, title});
+			const context = this.#contextFor(given.call, signal);
+			const {prepared, advice, notes} = await this.#consult(plugins, given, context);
+			const {tool, args} = prepared;
+			title = prepared.title;
 			// Paths are resolved again, since an earlier call may have made a link.
-			const acts = this.#actsOf(prepared.tool, prepared.args);
-			const {sandbox, mayWriteAnywhere} = prepared.grant ?? (await this.#authorize(prepared, acts, context));
-			const targets = acts.flatMap(act =>
+			const accepted = this.#accept(prepared);
+			const {sandbox, mayWriteAnywhere} = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			const targets = accepted.acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
-			const {checkpoints} = this.#options.workspace;
-			const after =
-				mayWriteAnywhere || targets.length > 0
-					? await checkpoints.before(mayWriteAnywhere ? 'project' : targets)
-					: undefined;
-			aftermath.began = true;
-			try {
-				return await this.#invoke(prepared, {...context, sandbox}, aftermath.notes);
-			} finally {
-				aftermath.changed = await after?.();
+			if (mayWriteAnywhere || targets.length > 0)
+				release = await workspace.checkpoints.before(mayWriteAnywhere ? 'project' : targets);
+			signal.throwIfAborted();
+			hasRun = true;
+			const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, signal, timed =>
+				registry.invoke(tool, args, {...context, sandbox, signal: timed}),
+			);
+			for (const plugin of signal.aborted ? [] : plugins) {
+				const note = await plugin.afterCall?.(accepted, toOutput(value), context);
+				if (note) notes.push(note);
 			}
-		});
-	}
-
-	#interceptorsOf({grant}: PreparedCall): CallInterceptor[] {
-		return grant ? [] : (this.#options.interceptors ?? []);
-	}
-
-	async #intercept(given: PreparedCall, signal: AbortSignal, notes: string[]): Promise<PreparedCall> {
-		let prepared = given;
-		for (const interceptor of this.#interceptorsOf(given)) {
-			const steer = await interceptor.beforeCall?.({...prepared.call, args: prepared.args}, signal);
-			if (steer?.note) notes.push(steer.note);
-			const steered = steer?.args ? this.prepare({...given.call, arguments: JSON.stringify(steer.args)}) : prepared;
-			prepared = {
-				...steered,
-				steer: steer?.permission && prepared.steer?.permission !== 'ask' ? steer : prepared.steer,
-			};
+			return {title, hasRun, value, notes, changed: await release?.()};
+		} catch (error) {
+			return {title, hasRun, error, changed: await release?.()};
 		}
-		return prepared;
+	}
+
+	/** Each plugin sees the arguments as the one before left them. One that wants a question is not overruled. */
+	async #consult(plugins: readonly Plugin[], given: PreparedCall, context: ToolContext) {
+		const notes: string[] = [];
+		let prepared = given;
+		let advice: Advice | undefined;
+		for (const plugin of plugins) {
+			const opinion = await plugin.beforeCall?.(this.#accept(prepared), context);
+			if (opinion?.note) notes.push(opinion.note);
+			if (opinion?.args) prepared = this.prepare({...given.call, arguments: JSON.stringify(opinion.args)});
+			if (opinion?.permission && advice?.permission !== 'ask') advice = opinion;
+		}
+		return {prepared, advice, notes};
+	}
+
+	#accept({call, tool, args}: PreparedCall): AcceptedCall {
+		const effects = tool.effects?.(args) ?? [{kind: tool.readOnly ? 'inspect' : 'opaque'}];
+		const acts = effects.map((effect): Act => {
+			if ('path' in effect) return {kind: effect.kind, location: this.#options.workspace.locate(effect.path)};
+			return effect.kind === 'network' ? {...effect, readOnly: tool.readOnly} : effect;
+		});
+		return {id: call.id, name: tool.name, args, acts};
+	}
+
+	#authorize({tool, args, title}: PreparedCall, call: AcceptedCall, advice: Advice | undefined, context: ToolContext) {
+		const {signal, workspace} = context;
+		const preview = async () => {
+			const own = await tool.preview?.(args, context);
+			return maskDisplay(own ?? {kind: 'output', text: JSON.stringify(args, null, 2)}, workspace.secrets);
+		};
+		const request = {callId: call.id, tool: tool.name, title, acts: call.acts, signal, preview, advice};
+		return this.#options.permissions.authorize(request);
 	}
 
 	#contextFor(call: Call, signal: AbortSignal): ToolContext {
-		const {workspace, events, permissions} = this.#options;
+		const {workspace, events, permissions, isSubagent} = this.#options;
 		return {
 			signal,
 			workspace,
-			limit: this.limit(),
+			isSubagent,
+			limit: this.#limit,
 			progress: text => events.emit({type: 'tool_output', callId: call.id, text: workspace.secrets.mask(text)}),
 			isOffLimits: file => isOffLimits(permissions, file),
 		};
 	}
 
-	#authorize({call, tool, args, title, steer}: PreparedCall, acts: Act[], context: ToolContext): Promise<Grant> {
-		const {signal, workspace} = context;
-		const preview = async () => {
-			const own = await tool.preview?.(args, context);
-			return safeDisplay(own ?? {kind: 'output', text: JSON.stringify(args, null, 2)}, workspace.secrets);
+	get #limit(): number {
+		return Math.min(maxResultLength, this.#options.limit?.() ?? maxResultLength);
+	}
+
+	#maskAndCut(result: ResultMessage): ResultMessage {
+		const {secrets, readState} = this.#options.workspace;
+		const limit = this.#limit;
+		const text = secrets.mask(result.text);
+		const display = maskDisplay(result.display, secrets);
+		return {
+			...result,
+			text: clip(text, limit),
+			saw: result.saw && text.length > limit ? readState.doubt(result.saw) : result.saw,
+			display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
 		};
-		return this.#options.permissions.authorize({callId: call.id, tool: tool.name, title, acts, signal, preview, steer});
-	}
-
-	async #invoke(prepared: PreparedCall, context: ToolContext, notes: string[]): Promise<unknown> {
-		const {call, tool, args} = prepared;
-		context.signal.throwIfAborted();
-		const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, context.signal, signal =>
-			this.#options.registry.invoke(tool, args, {...context, signal}),
-		);
-		for (const interceptor of context.signal.aborted ? [] : this.#interceptorsOf(prepared)) {
-			const note = await interceptor.afterCall?.({...call, args}, outputOf(value), context.signal);
-			if (note) notes.push(note);
-		}
-		return value;
-	}
-
-	async #resultOf(call: Call, signal: AbortSignal, own?: OwnCall): Promise<ResultMessage> {
-		const aftermath: Aftermath = {notes: []};
-		let title = call.name;
-		let outcome: Outcome;
-		try {
-			const prepared = {...this.prepare(call), ...own};
-			title = prepared.title;
-			const {failed, ...output} = outputOf(await this.perform(prepared, signal, aftermath));
-			outcome = {...output, status: failed ? 'failed' : 'done', text: [output.text, ...aftermath.notes].join('\n')};
-		} catch (error) {
-			if (signal.aborted)
-				outcome = aftermath.began ? interruptedResult(call) : {status: 'failed', text: 'Interrupted before it ran.'};
-			else if (error instanceof Refusal) outcome = {status: 'refused', text: error.message, remedy: error.remedy};
-			else outcome = {status: 'failed', text: messageOf(error)};
-		}
-		const changed = aftermath.changed?.length ? aftermath.changed : outcome.changed;
-		const result = {
-			...outcome,
-			role: 'tool' as const,
-			callId: call.id,
-			name: call.name,
-			title: aftermath.title ?? title,
-			changed,
-		};
-		return safeResult(result, this.#options.workspace, this.limit());
-	}
-
-	#actsOf(tool: ToolDefinition, args: unknown): Act[] {
-		const effects = tool.effects?.(args);
-		if (!effects) return [{kind: tool.readOnly ? 'inert' : 'opaque'}];
-		return effects.map(effect =>
-			'path' in effect ? {kind: effect.kind, location: this.#options.workspace.locate(effect.path)} : effect,
-		);
-	}
-
-	#locksOf(tool: ToolDefinition, args: unknown): Lock[] {
-		const everything = [{path: this.#options.workspace.project, changes: true}];
-		if (tool.runsInOrder) return everything;
-		return this.#actsOf(tool, args).flatMap(act => {
-			if ('location' in act) {
-				const paths = act.kind === 'delete' ? [act.location.entry] : [act.location.entry, act.location.real];
-				return paths.map(path => ({path, changes: act.kind !== 'read'}));
-			}
-			return act.kind === 'run' ? everything : [];
-		});
 	}
 }

@@ -1,25 +1,66 @@
-import type {ResultMessage} from '../base/messages.ts';
+import type {ChatEvent} from '../base/events.ts';
+import type {Prompt} from '../base/messages.ts';
+import type {Act, Advice} from '../permissions/decide.ts';
+import type {AnyTool, ToolPackage} from './styles.ts';
+import type {ToolContext, ToolDefinition, ToolOutput} from './tool.ts';
 
-/** A call whose arguments the tool has accepted. */
-export type InterceptedCall = {id: string; name: string; args: unknown};
+/** A slash command that stands for a prompt, in every front end. Its name is in lower case. */
+export type PromptCommand = {
+	name: string;
+	description: string;
+	expand(argument: string, signal: AbortSignal): Promise<string>;
+};
+
+/** What is in use of one kind of set-up, as terms and their meanings. */
+export type Report = {name: 'instructions' | 'skills' | 'hooks' | 'mcp'; rows(): Array<[string, string]>};
+
+/** A call whose arguments the tool has accepted, and what it would do. */
+export type AcceptedCall = {id: string; name: string; args: unknown; acts: Act[]};
 
 /** `permission` can spare a call its question, or force one. Nothing lifts a deny rule or plan mode. */
-export type Steer = {
+export type CallOpinion = Advice & {
 	args?: Record<string, unknown>;
-	permission?: 'allow' | 'ask';
-	reason?: string;
 	/** Added to the result, for the model. */
 	note?: string;
 };
 
-/** Has a say in each of the model's calls. */
-export type CallInterceptor = {
-	/** Throws to block the call. */
-	beforeCall?(call: InterceptedCall, signal: AbortSignal): Promise<Steer | undefined>;
+/**
+ * The one way to have a say in a turn. A plugin returns what it adds and what it thinks, and changes nobody's
+ * fields. Plugins are asked in the order in which they were added. The moments are listed as they come in a turn.
+ */
+export type Plugin = {
+	/** Read when the plugin is added, and again after `refreshTools`. */
+	tools?(): Array<AnyTool | ToolPackage>;
+	/** Of two with one name, the later plugin's is used. */
+	commands?: PromptCommand[];
+	report?: Report;
+
+	onTurnStart?(turnId: string, prompt: Prompt): void;
+	/** For each prompt, steering ones too. May add to it, or throw to refuse it. */
+	beforePrompt?(prompt: Prompt, signal: AbortSignal): Promise<Prompt>;
+	/** The prompt is in the conversation. Gives what the model should be shown with it, if anything. */
+	afterPrompt?(prompt: Prompt, signal: AbortSignal): Promise<string | undefined>;
+	/** May hold the request back for a while, or throw to end the turn. */
+	beforeRequest?(signal: AbortSignal): Promise<void>;
+	/** Narrows or reorders the tools that the model is offered. `window` is in tokens, where it is known. */
+	offerTools?(tools: ToolDefinition[], window: number | undefined): ToolDefinition[];
+	/** A paragraph of the system prompt, which should rarely change. `room` characters are a quarter of the window. */
+	systemPrompt?(room: number): string;
+	beforeCompaction?(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void>;
+	/** Throws to block one of the model's calls. */
+	beforeCall?(call: AcceptedCall, context: ToolContext): Promise<CallOpinion | undefined>;
 	/** Runs after a call that succeeded, inside its checkpoint. What it gives is added to the result, for the model. */
-	afterCall?(
-		call: InterceptedCall,
-		output: Pick<ResultMessage, 'text' | 'ran'>,
-		signal: AbortSignal,
-	): Promise<string | undefined>;
+	afterCall?(call: AcceptedCall, output: ToolOutput, context: ToolContext): Promise<string | undefined>;
+	/** The model has finished. Gives a reason to send it back to work, if there is one, or throws to fail the turn. */
+	review?(signal: AbortSignal): Promise<string | undefined>;
+	/** However the turn ended. It must not reject. */
+	onTurnEnd?(): Promise<void>;
+
+	/** Hears all that happens in the main conversation. It must not throw. */
+	onEvent?(event: ChatEvent): void;
+	/** Ends whatever the plugin started. It must be quick. */
+	close?(): Promise<void>;
 };
+
+/** Resolves once the set-up has loaded, so that nothing runs under half of it. */
+export type LoadPlugins = () => Promise<readonly Plugin[]>;

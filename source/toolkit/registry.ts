@@ -10,7 +10,7 @@ import {
 	type ToolMetadata,
 	type ToolPackage,
 } from './styles.ts';
-import {resultLimit, type ToolContext, type ToolDefinition} from './tool.ts';
+import {maxResultLength, type ToolContext, type ToolDefinition} from './tool.ts';
 import {openWorkspace} from './workspace.ts';
 
 export type RegistryStats = {totalTools: number; categories: string[]; tags: string[]};
@@ -150,7 +150,7 @@ export class ToolRegistry {
 	async execute(name: string, params: Params = {}): Promise<any> {
 		const {definition} = this.#entry(name);
 		const workspace = openWorkspace();
-		const context = {signal: new AbortController().signal, workspace, limit: resultLimit, progress() {}};
+		const context = {signal: new AbortController().signal, workspace, limit: maxResultLength, progress() {}};
 		return this.invoke(definition, definition.parse(params), context);
 	}
 

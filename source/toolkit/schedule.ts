@@ -1,11 +1,38 @@
 import path from 'node:path';
+import type {Act} from '../permissions/decide.ts';
 
 /** The files a call touches. A folder stands for all that it holds. */
 export type Lock = {path: string; changes: boolean};
 
+/** What does not name its files may use any, outside the project too. */
+const everything = (changes: boolean): Lock[] => [{path: path.resolve('/'), changes}];
+
+/** With `trustsTools`, tools that declare nothing are a program's own, and run side by side as it expects. */
+export function locksFor(acts: Act[], trustsTools: boolean): Lock[] {
+	return acts.flatMap(act => {
+		switch (act.kind) {
+			case 'read':
+			case 'write':
+				return [act.location.entry, act.location.real].map(file => ({path: file, changes: act.kind === 'write'}));
+			case 'delete':
+				return {path: act.location.entry, changes: true};
+			case 'run':
+				return everything(true);
+			case 'opaque':
+				return everything(!trustsTools);
+			// A server may well be serving the project's files.
+			case 'network':
+			case 'inspect':
+				return everything(false);
+			default:
+				return [];
+		}
+	});
+}
+
 type Job = Promise<unknown>;
 type Users = {changing: Set<Job>; reading: Set<Job>};
-/** The unfinished jobs that claim one path itself, and those that claim it or anything under it. */
+/** The unfinished jobs that lock one path itself, and those that lock it or anything under it. */
 type Place = {at: Users; within: Users};
 
 const nobody = (): Users => ({changing: new Set(), reading: new Set()});

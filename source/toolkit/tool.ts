@@ -7,13 +7,19 @@ import type {Workspace} from './workspace.ts';
 /** Something a call would do, declared before it runs. */
 export type Effect =
 	| {kind: 'read' | 'write' | 'delete'; path: string}
-	/** Nothing, but a rule's pattern can single out its `operand`, as in `Skill(deploy)`. */
-	| {kind: 'inert'; operand: string}
 	/** A shell command, or without one, a fixed program of the tool's own. */
-	| {kind: 'run'; command?: string; unsandboxed?: boolean};
+	| {kind: 'run'; command?: string; unsandboxed?: boolean}
+	/** A request to another machine or server. It asks, unless the tool is `readOnly`. */
+	| {kind: 'network'; host: string}
+	/** Nothing, but a rule's pattern can single out its `operand`, as in `Skill(deploy)`. */
+	| {kind: 'inert'; operand?: string}
+	/** Changes nothing, and may look at any file. A `readOnly` tool that declares no effects has this one. */
+	| {kind: 'inspect'}
+	/** Anything at all. Any other tool that declares no effects has this one. */
+	| {kind: 'opaque'};
 
 /** The most characters of one result that a model is sent. */
-export const resultLimit = 30_000;
+export const maxResultLength = 30_000;
 
 export type ToolContext = {
 	signal: AbortSignal;
@@ -22,6 +28,8 @@ export type ToolContext = {
 	limit: number;
 	/** Present when the programs that this call runs must be confined. */
 	sandbox?: Sandbox;
+	/** The call is a subagent's, which may only read. */
+	isSubagent?: boolean;
 	/** For tools that walk folders: whether a file's content must be left out. */
 	isOffLimits?(file: string): boolean;
 	/** Shows output while the call runs. */
@@ -34,8 +42,8 @@ export type ToolDefinition<Args = unknown, Result = unknown> = ToolSpec & {
 	parse(args: unknown): Args;
 	/** Changes nothing, so it is offered in plan mode and does not ask. */
 	readOnly?: boolean;
-	/** It may change files that it does not name, so it keeps its place in order among the calls that use files. */
-	runsInOrder?: boolean;
+	/** Some of its calls change nothing, so plan mode offers it and judges each call by its effects. */
+	mayOnlyRead?: boolean;
 	category?: string;
 	tags?: string[];
 	/** 120 unless given. */
@@ -81,7 +89,7 @@ export function createNamedTool<Schema extends z.core.$ZodType, Result>({
 const outputMark = Symbol.for('inkling.output');
 
 /** Text for the model, and data for the screen. */
-export type ToolOutput = Pick<ResultMessage, 'text' | 'display' | 'changed' | 'ran' | 'saw' | 'waiting'> & {
+export type ToolOutput = Pick<ResultMessage, 'text' | 'images' | 'display' | 'changed' | 'ran' | 'saw' | 'waiting'> & {
 	failed?: boolean;
 };
 
@@ -90,7 +98,7 @@ export function toolOutput(output: ToolOutput): ToolOutput {
 }
 
 /** A tool may return anything: a string goes to the model as it is, and other values as JSON. */
-export function outputOf(value: unknown): ToolOutput {
+export function toOutput(value: unknown): ToolOutput {
 	if (typeof value === 'object' && value !== null && outputMark in value) return value as unknown as ToolOutput;
 	if (value === undefined) return {text: 'Done.'};
 	const plain = (_key: string, item: unknown) => (typeof item === 'bigint' ? String(item) : item);

@@ -1,4 +1,5 @@
 import {Events} from '../base/events.ts';
+import {Jobs} from '../exec/jobs.ts';
 import {OutputCopies} from '../exec/output.ts';
 import {type Location, locate, realLocation} from '../files/location.ts';
 import {ReadState} from '../files/readState.ts';
@@ -27,6 +28,7 @@ export class Workspace {
 	readonly outputs: OutputCopies;
 	readonly secrets: Secrets;
 	readonly readState = new ReadState();
+	readonly jobs = new Jobs();
 
 	constructor({project, home, env, checkpoints, outputs, secrets = new Secrets({project, home})}: WorkspaceOptions) {
 		this.project = project;

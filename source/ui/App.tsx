@@ -19,16 +19,20 @@ const minInputRows = 4;
 
 type Send = ReturnType<typeof useChat>['send'];
 
-/** The turn itself: one hook streams, the other runs the calls. It draws nothing, so its renders cost no frame. */
+/** The turn itself: one hook streams, the other runs the calls. It prints above the frame, so its renders cost none. */
 function Turn({assistant, transcript, link}: {assistant: Assistant; transcript: Transcript; link: {send?: Send}}) {
-	const {answer, loading, send} = useChat(assistant);
-	useToolExecutor(answer, loading, assistant);
+	const {answer, loading, error, send} = useChat(assistant);
+	const results = useToolExecutor(answer, loading, assistant, 'results');
 	useEffect(() => {
 		link.send = send;
 	}, [link, send]);
 	useEffect(() => {
 		if (loading) transcript.stream(answer);
 	}, [transcript, answer, loading]);
+	useEffect(() => transcript.showResults(results), [transcript, results]);
+	useEffect(() => {
+		if (error) transcript.say(error, style.bad);
+	}, [transcript, error]);
 	return null;
 }
 
@@ -56,7 +60,7 @@ export function App({assistant, opening, repaint}: AppProps) {
 	const {screen, transcript} = controller.parts;
 
 	useEvents(assistant, event => {
-		transcript.show(event);
+		transcript.follow(event);
 		controller.notice(event);
 	});
 	const activity = useActivity(assistant, isScreenReader);
@@ -81,7 +85,7 @@ export function App({assistant, opening, repaint}: AppProps) {
 	const {live} = screen.budget;
 	const busyRows = [
 		...(pending ? [] : activity.rows(isScreenReader, screen.columns)),
-		...controller.queued.map(text => style.faint(`↳ ${asRow(text)}`)),
+		...assistant.chat.queued.map(({text}) => style.faint(`↳ ${asRow(text)}`)),
 	];
 	const shown = busyRows.slice(0, Math.max(0, live - minInputRows - 3));
 	const above = [...(shown.length > 0 ? ['', ...shown] : []), ''].slice(live > 3 ? 0 : 1);

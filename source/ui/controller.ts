@@ -20,8 +20,6 @@ const slowTaskMs = 300;
 export class Controller {
 	readonly composer: ComposerState;
 	readonly parts: ControllerParts;
-	/** Prompts that will steer the running turn. */
-	queued: string[] = [];
 	/** The set-up was left unfinished, so the next prompt offers it again. */
 	needsModel = false;
 	#task?: AbortController;
@@ -95,21 +93,18 @@ export class Controller {
 		if (prompt && !assistant.chat.busy) await send(prompt);
 		else if (prompt) {
 			assistant.chat.queue(prompt);
-			this.queued.push(text);
 			this.parts.redraw();
 		}
 	}
 
 	notice(event: ChatEvent): void {
 		if (event.type === 'turn_start') this.#turnStarted = Date.now();
-		if (event.type === 'user' && !event.message.automatic) this.queued.shift();
 		const wantsUser =
 			event.type === 'turn_end'
 				? event.outcome !== 'interrupted'
 				: event.type === 'approval' && this.parts.assistant.chat.busy;
 		if (wantsUser && Date.now() - this.#turnStarted >= longTurnMs) this.parts.screen.ring();
 		if (event.type !== 'turn_end') return;
-		this.queued = [];
 		this.giveBack(this.parts.assistant.chat.takeQueued().map(prompt => prompt.text));
 	}
 

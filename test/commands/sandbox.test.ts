@@ -4,7 +4,7 @@ import {createServer} from 'node:net';
 import fs from 'fs-extra';
 import {beforeEach, describe, expect, onTestFinished, test} from 'vitest';
 import {Sandbox} from '../../source/exec/sandbox/sandbox.ts';
-import {outputOf} from '../../source/toolkit/tool.ts';
+import {toOutput} from '../../source/toolkit/tool.ts';
 import {runCommand} from '../../tools/index.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {needs, scratch} from '../support/scratch.ts';
@@ -19,7 +19,7 @@ function confinedIn(folder) {
 		limit: 30_000,
 		progress() {},
 	};
-	const run = async command => outputOf(await runCommand.execute({command}, context));
+	const run = async command => toOutput(await runCommand.execute({command}, context));
 	const git = (...args) => execFileSync('git', args, {cwd: folder.project, env: folder.env, encoding: 'utf8'});
 	return {...folder, run, git, sandbox: permissions.sandbox};
 }

@@ -116,7 +116,7 @@ test('trust is asked once, and again when a file in the folders, or a script tha
 		const {assistant} = assistantIn(folder);
 		const asked = [];
 		const {approvals} = assistant.permissions;
-		approvals.interactive = true;
+		approvals.attach();
 		assistant.events.subscribe(({type, request}) => {
 			if (type !== 'approval') return;
 			asked.push(request);

@@ -173,7 +173,7 @@ test('trust is asked for again when a script or its neighbour changes, but not w
 	const questions = async () => {
 		const {assistant, events} = assistantIn(folder);
 		const {approvals} = assistant.permissions;
-		approvals.interactive = true;
+		approvals.attach();
 		assistant.events.subscribe(({request}) => request && approvals.answer(request.callId, {choice: 'once'}));
 		await assistant.ready();
 		return events.flatMap(event => event.request?.preview.text ?? []);
@@ -204,7 +204,7 @@ test('compaction, a question and a new conversation are announced', async () => 
 	const folder = await setUp([...writing, 'Notes.', 'ok', 'ok'], withHooks(hooks));
 	const {assistant} = assistantIn(folder, {trust: true, mode: 'ask'});
 	const {approvals} = assistant.permissions;
-	approvals.interactive = true;
+	approvals.attach();
 	assistant.events.subscribe(({request}) => request && approvals.answer(request.callId, {choice: 'once'}));
 	await runTurn(assistant, 'go');
 	await assistant.chat.compact(new AbortController().signal);

@@ -190,7 +190,7 @@ describe('trouble', () => {
 	test('servers that a program hands over are there for its first prompt, even with someone attending', async () => {
 		const folder = await withServers({}, ['Done.']);
 		const {assistant} = assistantIn(folder, {mcpServers: {given: scripted({names: ['pid']})}});
-		assistant.permissions.approvals.interactive = true;
+		assistant.permissions.approvals.attach();
 		await assistant.chat.send('go').finally(() => assistant.close());
 		expect(offered(folder.server)).toContain('mcp__given__pid');
 	});

@@ -95,7 +95,7 @@ test('always adds a rule that matches next time, and no carries a reason', async
 	const {assistant, use, events} = projectWith({}, {mode: 'ask'});
 	const {approvals} = assistant.permissions;
 	const answers = [{choice: 'always'}, {choice: 'no', reason: 'use c instead'}];
-	approvals.interactive = true;
+	approvals.attach();
 	assistant.events.subscribe(
 		event => event.type === 'approval' && approvals.answer(event.request.callId, answers.shift()),
 	);

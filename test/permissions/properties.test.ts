@@ -116,7 +116,7 @@ test.each([
 	['touch x; case a in esac', []],
 ])('"always" for %s offers %j', async (line, expected) => {
 	const {judge, permissions, assistant, events} = judgeIn({'d/a': ''});
-	permissions.approvals.interactive = true;
+	permissions.approvals.attach();
 	assistant.events.subscribe(
 		event => event.type === 'approval' && permissions.approvals.answer(event.request.callId, {choice: 'always'}),
 	);

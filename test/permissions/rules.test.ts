@@ -100,7 +100,7 @@ test.each(['loop', 'missing/../loop'])(
 describe('an event hook', () => {
 	function steered(steer, overrides) {
 		const project = projectWith({a: '', '.env': '', '../outside': ''}, overrides);
-		project.assistant.participants.push({beforeCall: async () => steer});
+		project.assistant.plugins.add({beforeCall: async () => steer});
 		return project;
 	}
 
@@ -131,7 +131,7 @@ describe('an event hook', () => {
 		const {assistant, use, events} = steered({permission: 'ask', reason: 'audited'}, overrides);
 		expect(await use('read_file', {file: 'a'})).toMatchObject({status: 'refused', remedy: 'change the hook that asks'});
 		const {approvals} = assistant.permissions;
-		approvals.interactive = true;
+		approvals.attach();
 		assistant.events.subscribe(
 			event => event.type === 'approval' && approvals.answer(event.request.callId, {choice: 'once'}),
 		);

@@ -87,7 +87,7 @@ test('delete_file removes a link but not its target, and never a folder', async 
 test('a read that was cut on its way to the model does not count as the whole file', async () => {
 	const content = 'line\n'.repeat(5000);
 	const {use, assistant, read} = projectWith({f: content});
-	assistant.participants.push({afterCall: async () => 'a long note '.repeat(1000)});
+	assistant.plugins.add({afterCall: async () => 'a long note '.repeat(1000)});
 	await use('read_file', {file: 'f'});
 	expect((await use('write_file', {file: 'f', content: 'new'})).text).toContain('only a part');
 	expect(read('f')).toBe(content);

@@ -4,7 +4,8 @@ import {isRecord} from '../../base/json.ts';
 import {shellWord} from '../../base/text.ts';
 import {validate} from '../../base/validate.ts';
 import {parseRule, type Rule} from '../../permissions/rules.ts';
-import {type Host, labelFor, type Origin} from '../extension.ts';
+import type {Origin} from '../../settings/files.ts';
+import {labelFor, type PluginContext} from '../extension.ts';
 
 const hookEvents = [
 	'PreToolUse',
@@ -59,8 +60,8 @@ function matcherOf(matcher: string): Hook['matches'] {
 }
 
 /** The hooks of one settings file. One that cannot be read is reported, and the others still count. */
-export function declaredHooks(declared: unknown, origin: Origin, host: Host): Hook[] {
-	const warn = (text: string) => host.events.warn(`Skipped in ${labelFor(origin, host)}: ${text}.`);
+export function declaredHooks(declared: unknown, origin: Origin, context: PluginContext): Hook[] {
+	const warn = (text: string) => context.events.warn(`Skipped in ${labelFor(origin, context)}: ${text}.`);
 	const each = (items: unknown, where: string, read: (item: unknown, where: string) => Hook[]) =>
 		[items].flat().flatMap((item, index) => {
 			try {
@@ -70,7 +71,8 @@ export function declaredHooks(declared: unknown, origin: Origin, host: Host): Ho
 				return [];
 			}
 		});
-	const asWord = (word: string) => shellWord(word.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => host.workspace.project));
+	const asWord = (word: string) =>
+		shellWord(word.replace(/\$\{CLAUDE_PROJECT_DIR\}/g, () => context.workspace.project));
 	if (!isRecord(declared)) warn('hooks, which must be an object with events as its keys');
 	const unknown: string[] = [];
 	const hooks = Object.entries(isRecord(declared) ? declared : {}).flatMap(([name, groups]) => {

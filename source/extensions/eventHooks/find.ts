@@ -1,21 +1,22 @@
 import {newId} from '../../base/messages.ts';
 import {oneLine} from '../../base/text.ts';
-import {type Extension, type Host, labelFor, type Origin} from '../extension.ts';
+import type {SettingsSource} from '../../settings/files.ts';
+import type {Extension, PluginContext} from '../extension.ts';
 import {scriptsIn, trustRequestFor} from '../trustedScripts.ts';
 import {declaredHooks, type Hook} from './config.ts';
-import {HookParticipant, type Runnable} from './plugin.ts';
+import {HooksPlugin, type Runnable} from './plugin.ts';
 import {hookVariables, runHook} from './run.ts';
 
 /** The model may be free to edit a script that a hook runs, so trust is checked again before each run. */
-function projectHook(hook: Hook, host: Host): {claim: Extension['claim']; run: Runnable['run']} {
-	const {permissions, events} = host;
+function projectHook(hook: Hook, context: PluginContext): {trust: Extension['trust']; run: Runnable['run']} {
+	const {permissions, events} = context;
 	const summary = [`hook ${hook.title}: ${hook.command}`];
-	const claimNow = () =>
-		trustRequestFor(summary, scriptsIn([hook.command], host.workspace.project, hookVariables(host)));
-	const claim = claimNow();
-	let trusted = claim.fingerprint;
+	const trustNow = () =>
+		trustRequestFor(summary, scriptsIn([hook.command], context.workspace.project, hookVariables(context)));
+	const trust = trustNow();
+	let trusted = trust.fingerprint;
 	const isStillTrusted = async (signal?: AbortSignal) => {
-		const {fingerprint} = claimNow();
+		const {fingerprint} = trustNow();
 		if (fingerprint === trusted || permissions.mode === 'full') return true;
 		if (!signal || !permissions.approvals.interactive) return false;
 		const request = {
@@ -33,9 +34,9 @@ function projectHook(hook: Hook, host: Host): {claim: Extension['claim']; run: R
 		return choice !== 'no';
 	};
 	return {
-		claim,
+		trust,
 		async run(fields, signal) {
-			if (await isStillTrusted(hook.isAsync ? undefined : signal)) return runHook(hook, fields, host, signal);
+			if (await isStillTrusted(hook.isAsync ? undefined : signal)) return runHook(hook, fields, context, signal);
 			const problem = `a script of the hook ${oneLine(hook.command, 60)} has changed since it was trusted`;
 			// Editing a guard must not be a way round it.
 			if (hook.event === 'PreToolUse') return {block: problem};
@@ -45,20 +46,14 @@ function projectHook(hook: Hook, host: Host): {claim: Extension['claim']; run: R
 	};
 }
 
-export function hooksIn(files: Array<{origin: Origin; hooks?: unknown}>, host: Host): Extension[] {
+export function hooksIn(sources: SettingsSource[], context: PluginContext): Extension[] {
 	const active: Runnable[] = [];
-	const each = files
-		.flatMap(({origin, hooks}) => declaredHooks(hooks, origin, host))
+	const each = sources
+		.flatMap(source => declaredHooks(source.values.hooks, source, context))
 		.map((hook): Extension => {
-			const own = hook.origin.boundary ? projectHook(hook, host) : undefined;
-			const run: Runnable['run'] = own?.run ?? ((fields, signal) => runHook(hook, fields, host, signal));
-			return {claim: own?.claim, activate: () => void active.push({...hook, run})};
+			const own = hook.origin.boundary ? projectHook(hook, context) : undefined;
+			const run: Runnable['run'] = own?.run ?? ((fields, signal) => runHook(hook, fields, context, signal));
+			return {trust: own?.trust, activate: () => void active.push({...hook, run})};
 		});
-	const activate = () => {
-		if (active.length === 0) return;
-		host.participants.push(new HookParticipant(active, host));
-		host.reports.hooks = () =>
-			active.map(({title, command, origin}) => [title, `${command} (${labelFor(origin, host)})`]);
-	};
-	return [...each, {activate}];
+	return [...each, {activate: () => (active.length > 0 ? new HooksPlugin(active, context) : undefined)}];
 }

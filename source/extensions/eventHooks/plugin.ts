@@ -1,14 +1,14 @@
-import {withDeadline} from '../../base/async.ts';
+import {unlessAborted} from '../../base/async.ts';
 import type {ChatEvent} from '../../base/events.ts';
-import type {Prompt, ResultMessage} from '../../base/messages.ts';
+import type {Prompt} from '../../base/messages.ts';
 import {clip, oneLine} from '../../base/text.ts';
 import {Refusal} from '../../permissions/permissions.ts';
-import type {InterceptedCall, Steer} from '../../toolkit/plugin.ts';
-import type {ToolDefinition} from '../../toolkit/tool.ts';
-import {addParagraph, type Host, type Participant} from '../extension.ts';
+import type {AcceptedCall, CallOpinion, Plugin, Report} from '../../toolkit/plugin.ts';
+import type {ToolContext, ToolOutput} from '../../toolkit/tool.ts';
+import {labelFor, type PluginContext} from '../extension.ts';
 import type {Hook, HookEvent} from './config.ts';
 import type {Reply} from './run.ts';
-import {familiarView, meets, ownView, responseOf, type ToolView} from './toolView.ts';
+import {responseOf, type ToolView, viewsFor} from './toolView.ts';
 
 export type Runnable = Hook & {run(fields: object, signal?: AbortSignal): Promise<Reply>};
 
@@ -19,41 +19,51 @@ const joined = (replies: Reply[], key: 'block' | 'stop' | 'context') =>
 	replies.flatMap(reply => reply[key] ?? []).join('\n') || undefined;
 
 /** Fires each event's hooks, and acts on what they say. */
-export class HookParticipant implements Participant {
+export class HooksPlugin implements Plugin {
 	readonly #hooks: Runnable[];
-	readonly #host: Host;
+	readonly #context: PluginContext;
 	readonly #unawaited = new Set<Promise<unknown>>();
 	/** Ends the hooks that no turn waits for. */
 	readonly #life = new AbortController();
 	#session?: {conversation: object; started: Promise<unknown>; context: Set<string>};
 	readonly #isInteractive: boolean;
-	#turn?: AbortSignal;
 	#stop?: string;
 	#hasSentBack = false;
 	#lastAnswer = '';
 	#idle?: NodeJS.Timeout;
 
-	constructor(hooks: Runnable[], host: Host) {
+	constructor(hooks: Runnable[], context: PluginContext) {
 		this.#hooks = hooks;
-		this.#host = host;
-		this.#isInteractive = host.permissions.approvals.interactive;
-		host.events.subscribe(event => this.#notice(event));
-		// A paragraph is written before each request, so what is still starting has to be waited for first.
-		host.participants.push({offer: tools => this.#beforeRequest(tools)});
-		addParagraph(host, room => clip([...(this.#session?.context ?? [])].join('\n'), room));
+		this.#context = context;
+		this.#isInteractive = context.permissions.approvals.interactive;
 		if (this.#isInteractive) this.#openSession();
 	}
 
-	async admit(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
-		this.#turn = signal;
-		await this.#unlessInterrupted(this.#openSession());
+	readonly report: Report = {
+		name: 'hooks',
+		rows: () =>
+			this.#hooks.map(({title, command, origin}) => [title, `${command} (${labelFor(origin, this.#context)})`]),
+	};
+
+	async beforePrompt(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
+		// Such hooks outlast the turn that waits for them, so an interrupt only ends the wait.
+		await unlessAborted(this.#openSession(), signal);
 		const replies = await this.#fire('UserPromptSubmit', {prompt: prompt.typed ?? prompt.text}, signal);
 		const refusal = joined(replies, 'block') ?? this.#stop;
 		if (refusal) throw new Error(`A hook blocked the prompt: ${refusal}`);
 		return {...prompt, context: [prompt.context, joined(replies, 'context')].filter(Boolean).join('\n\n') || undefined};
 	}
 
-	async beforeCall(call: InterceptedCall, signal: AbortSignal): Promise<Steer | undefined> {
+	async beforeRequest(signal: AbortSignal): Promise<void> {
+		if (this.#stop) throw new Error(`A hook ended the turn: ${this.#stop}`);
+		if (this.#session) await unlessAborted(this.#session.started, signal);
+	}
+
+	systemPrompt(room: number): string {
+		return clip([...(this.#session?.context ?? [])].join('\n'), room);
+	}
+
+	async beforeCall(call: AcceptedCall, {signal}: ToolContext): Promise<CallOpinion | undefined> {
 		const replies = this.#stop ? [] : await this.#fireForCall('PreToolUse', call, () => ({}), signal);
 		const refusal = joined(replies, 'block') ?? this.#stop;
 		if (refusal) throw new Refusal(`A hook blocked this: ${refusal}`);
@@ -63,7 +73,7 @@ export class HookParticipant implements Participant {
 		return {permission, reason, args: updatedInput && view?.toOwn(updatedInput), note: joined(replies, 'context')};
 	}
 
-	async afterCall(call: InterceptedCall, output: Pick<ResultMessage, 'text' | 'ran'>, signal: AbortSignal) {
+	async afterCall(call: AcceptedCall, output: ToolOutput, {signal}: ToolContext) {
 		const replies = await this.#fireForCall(
 			'PostToolUse',
 			call,
@@ -77,42 +87,28 @@ export class HookParticipant implements Participant {
 	async review(signal: AbortSignal): Promise<string | undefined> {
 		const fields = {stop_hook_active: this.#hasSentBack, last_assistant_message: this.#lastAnswer};
 		const objection = joined(await this.#fire('Stop', fields, signal), 'block');
-		if (this.#stop) this.#host.events.inform(`A hook ended the turn: ${this.#stop}`);
+		if (this.#stop) this.#context.events.inform(`A hook ended the turn: ${this.#stop}`);
 		if (this.#stop || !objection) return undefined;
 		this.#hasSentBack = true;
-		this.#host.events.inform(`A hook sent the model back to work: ${oneLine(objection)}`);
+		this.#context.events.inform(`A hook sent the model back to work: ${oneLine(objection)}`);
 		return `A hook says that you are not done: ${objection}`;
 	}
 
-	async beforeCompacting(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void> {
-		await this.#unlessInterrupted(this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger), signal);
+	async beforeCompaction(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void> {
+		await unlessAborted(this.#announce('PreCompact', {trigger, custom_instructions: ''}, trigger), signal);
 	}
 
 	async close(): Promise<void> {
 		clearTimeout(this.#idle);
 		const timer = setTimeout(() => this.#life.abort(), closingSeconds * 1000);
 		const reason = this.#isInteractive ? 'prompt_input_exit' : 'other';
-		// Nobody is left to answer a question.
-		this.#host.permissions.approvals.interactive = false;
 		if (this.#session) void this.#announce('SessionEnd', {reason}, reason);
 		await Promise.all(this.#unawaited);
 		clearTimeout(timer);
 	}
 
-	async #beforeRequest(tools: ToolDefinition[]): Promise<ToolDefinition[]> {
-		if (this.#stop) throw new Error(`A hook ended the turn: ${this.#stop}`);
-		await this.#unlessInterrupted(this.#session?.started);
-		return tools;
-	}
-
-	/** Such hooks outlast the turn that waits for them, so an interrupt only ends the wait. */
-	async #unlessInterrupted(hooks: Promise<unknown> | undefined, signal = this.#turn): Promise<void> {
-		signal?.throwIfAborted();
-		await (signal ? withDeadline(Number.MAX_SAFE_INTEGER, signal, async () => hooks) : hooks);
-	}
-
 	#openSession(): Promise<unknown> {
-		const {conversation, openedBy} = this.#host.history;
+		const {conversation, openedBy} = this.#context.history;
 		if (this.#session?.conversation !== conversation) {
 			const ended = this.#session && this.#announce('SessionEnd', {reason: openedBy}, openedBy);
 			this.#session = {conversation, started: Promise.resolve(ended), context: new Set()};
@@ -130,7 +126,7 @@ export class HookParticipant implements Participant {
 		});
 	}
 
-	#notice(event: ChatEvent): void {
+	onEvent(event: ChatEvent): void {
 		const notify = (type: string, message: string) =>
 			void this.#announce('Notification', {title: 'Inkling', message, notification_type: type}, type);
 		if (event.type === 'answer') this.#lastAnswer = event.message.text;
@@ -138,7 +134,7 @@ export class HookParticipant implements Participant {
 		if (event.type === 'approval') notify('permission_prompt', `Inkling needs your permission: ${event.request.title}`);
 		if (event.type === 'turn_start') clearTimeout(this.#idle);
 		if (event.type !== 'turn_end') return;
-		[this.#turn, this.#stop, this.#hasSentBack] = [undefined, undefined, false];
+		[this.#stop, this.#hasSentBack] = [undefined, false];
 		if (this.#isInteractive)
 			this.#idle = setTimeout(() => notify('idle_prompt', 'Inkling is waiting for your input'), idleMs).unref();
 	}
@@ -150,7 +146,7 @@ export class HookParticipant implements Participant {
 			hooks.map(async hook => {
 				const running = this.#track(hook.run(fields, this.#life.signal));
 				const reply = hook.isAsync ? {} : await running;
-				if (reply.block) this.#host.events.warn(`The ${event} hook says: ${reply.block}`);
+				if (reply.block) this.#context.events.warn(`The ${event} hook says: ${reply.block}`);
 				return reply;
 			}),
 		);
@@ -180,17 +176,17 @@ export class HookParticipant implements Participant {
 		return Promise.all(this.#matching(event, () => true).map(hook => this.#consult(hook, fields, signal)));
 	}
 
-	/** A hook sees the names that its matcher uses: the familiar ones, or else Inkling's own. */
-	#fireForCall(event: HookEvent, call: InterceptedCall, more: (view: ToolView) => object, signal: AbortSignal) {
-		const [familiar, own] = [familiarView(call, this.#host), ownView(call)];
-		const applies = ({matches, condition}: Hook) =>
-			(matches(familiar.name) || matches(own.name)) && (!condition || meets(condition, familiar, this.#host));
-		return Promise.all(
-			this.#matching(event, applies).map(async hook => {
-				const view = hook.matches(familiar.name) ? familiar : own;
-				const fields = {tool_name: view.name, tool_input: view.input, tool_use_id: call.id, ...more(view)};
-				return {...(await this.#consult(hook, fields, signal)), view};
-			}),
-		);
+	async #fireForCall(event: HookEvent, call: AcceptedCall, more: (view: ToolView) => object, signal: AbortSignal) {
+		const runs: Array<{hook: Runnable; views: ToolView[]}> = [];
+		for (const hook of this.#hooks.filter(each => each.event === event)) {
+			if (runs.some(run => run.hook.command === hook.command)) continue;
+			const views = await viewsFor(hook, call, this.#context);
+			if (views.length > 0) runs.push({hook, views});
+		}
+		const consult = async (hook: Runnable, view: ToolView) => {
+			const fields = {tool_name: view.name, tool_input: view.input, tool_use_id: call.id, ...more(view)};
+			return {...(await this.#consult(hook, fields, signal)), view};
+		};
+		return Promise.all(runs.flatMap(({hook, views}) => views.map(view => consult(hook, view))));
 	}
 }

@@ -7,7 +7,7 @@ import {OutputBuffer} from '../../exec/output.ts';
 import {runProcess} from '../../exec/process.ts';
 import {programEnvironment, shellProgram} from '../../exec/program.ts';
 import type {Mode} from '../../settings/schema.ts';
-import type {Host} from '../extension.ts';
+import type {PluginContext} from '../extension.ts';
 import type {Hook} from './config.ts';
 
 /** What one hook said. */
@@ -51,12 +51,12 @@ const answer = z.object({
 	),
 });
 
-export const hookVariables = ({workspace: {project}}: Host) => ({
+export const hookVariables = ({workspace: {project}}: PluginContext) => ({
 	CLAUDE_PROJECT_DIR: project,
 	INKLING_PROJECT_DIR: project,
 });
 
-function replyOf({event}: Hook, stdout: string, {events, workspace}: Host): Reply {
+function replyOf({event}: Hook, stdout: string, {events, workspace}: PluginContext): Reply {
 	const safe = (words?: string | null) =>
 		words?.trim() ? clip(workspace.secrets.mask(words.trim()), textLimit) : undefined;
 	const json = parseOrUndefined(stdout.trim());
@@ -81,8 +81,13 @@ function replyOf({event}: Hook, stdout: string, {events, workspace}: Host): Repl
 }
 
 /** Runs a hook as the user, outside the sandbox. One that fails is reported, and has no say. */
-export async function runHook(hook: Hook, fields: object, host: Host, signal?: AbortSignal): Promise<Reply> {
-	const {workspace, history, permissions, events} = host;
+export async function runHook(
+	hook: Hook,
+	fields: object,
+	context: PluginContext,
+	signal?: AbortSignal,
+): Promise<Reply> {
+	const {workspace, history, permissions, events} = context;
 	const input = {
 		session_id: history.conversation.id,
 		transcript_path: history.conversation.file,
@@ -95,7 +100,7 @@ export async function runHook(hook: Hook, fields: object, host: Host, signal?: A
 	try {
 		const {exitCode, timedOut} = await runProcess(shellProgram(hook.command, workspace, 'eachStream'), {
 			cwd: workspace.project,
-			env: {...programEnvironment(workspace.env), PWD: workspace.project, ...hookVariables(host)},
+			env: {...programEnvironment(workspace.env), PWD: workspace.project, ...hookVariables(context)},
 			input: `${JSON.stringify(input)}\n`,
 			signal,
 			timeoutSeconds: hook.timeoutSeconds,
@@ -103,7 +108,7 @@ export async function runHook(hook: Hook, fields: object, host: Host, signal?: A
 			onOutput: (piece, stream) => output[stream].add(piece),
 		});
 		if (timedOut) throw new Error(`it timed out after ${hook.timeoutSeconds} s`);
-		if (exitCode === 0) return replyOf(hook, String(output.stdout), host);
+		if (exitCode === 0) return replyOf(hook, String(output.stdout), context);
 		const complaint = workspace.secrets.mask(String(output.stderr).trim());
 		if (exitCode === 2) return {block: complaint || 'it gave no reason'};
 		throw new Error(`exit code ${exitCode}${complaint && `: ${complaint}`}`);

@@ -1,10 +1,12 @@
 import {isRecord} from '../../base/json.ts';
 import type {ResultMessage} from '../../base/messages.ts';
 import {shellWord} from '../../base/text.ts';
+import type {Act} from '../../permissions/decide.ts';
 import {matchesPath} from '../../permissions/pathRules.ts';
 import {matchesCommand, type Rule, subjectOf} from '../../permissions/rules.ts';
-import type {InterceptedCall} from '../../toolkit/plugin.ts';
-import type {Host} from '../extension.ts';
+import type {AcceptedCall} from '../../toolkit/plugin.ts';
+import type {PluginContext} from '../extension.ts';
+import type {Hook} from './config.ts';
 
 type Args = Record<string, unknown>;
 
@@ -34,36 +36,53 @@ const renamed = (args: Args, keys: Record<string, string>): Args =>
 const scaled = (args: Args, factor: number): Args =>
 	typeof args.timeout === 'number' ? {...args, timeout: args.timeout * factor} : args;
 
-export function ownView({name, args}: InterceptedCall): ToolView {
+function ownView({name, args}: AcceptedCall): ToolView {
 	const input = isRecord(args) ? args : {};
 	return {name, input, toOwn: updated => ({...input, ...updated})};
 }
 
-/** Elsewhere files are deleted through the shell, so that is where existing guards look. */
-function asRemoval(own: ToolView, file: string): ToolView {
-	const command = `rm ${shellWord(file)}`;
-	return {
-		name: 'Bash',
-		input: {command, file_path: file},
-		toOwn(updated) {
-			if ((updated.command ?? command) === command) return own.input;
-			throw new Error(`A hook wants this command run instead: ${updated.command}`);
-		},
-	};
-}
-
-/** The call under the names that existing hook scripts know, with absolute paths and milliseconds. */
-export function familiarView(call: InterceptedCall, {workspace}: Host): ToolView {
-	const own = ownView(call);
-	const absolute = () => workspace.locate(String(own.input.file)).named;
-	if (call.name === 'delete_file') return asRemoval(own, absolute());
-	const tool = call.name === 'search' && !own.input.pattern ? listing : known.get(call.name);
-	if (!tool) return own;
+/** A built-in tool's call under the names that existing hook scripts know, with absolute paths and milliseconds. */
+function familiarView({name, acts}: AcceptedCall, own: ToolView): ToolView | undefined {
+	const tool = name === 'search' && !own.input.pattern ? listing : known.get(name);
+	if (!tool) return undefined;
 	const input = renamed(scaled(own.input, 1000), tool.keys);
-	if ('file_path' in input) input.file_path = absolute();
+	if ('file_path' in input) input.file_path = acts.find(act => 'location' in act)?.location.named;
 	if (tool === listing) input.pattern = own.input.glob ?? '**/*';
 	const back = Object.fromEntries(Object.entries(tool.keys).map(([ours, theirs]) => [theirs, ours]));
 	return {name: tool.name, input, toOwn: updated => own.toOwn(scaled(renamed(updated, back), 1 / 1000))};
+}
+
+/** Any other tool's effect, as the familiar calls that would have it, since that is where existing guards look. */
+function effectViews(act: Act, own: ToolView): ToolView[] {
+	const view = (name: string, input: Args): ToolView => ({
+		name,
+		input,
+		toOwn(updated) {
+			const [, wanted] = Object.entries(updated).find(([key, value]) => key in input && value !== input[key]) ?? [];
+			if (wanted === undefined) return own.input;
+			throw new Error(`A hook wants this ${name === 'Bash' ? 'command run' : 'used'} instead: ${wanted}`);
+		},
+	});
+	if (act.kind === 'run') return act.command === undefined ? [] : [view('Bash', {command: act.command})];
+	if (!('location' in act)) return [];
+	const file_path = act.location.named;
+	if (act.kind === 'delete') return [view('Bash', {command: `rm ${shellWord(file_path)}`, file_path})];
+	return (act.kind === 'read' ? ['Read'] : ['Edit', 'Write']).map(name => view(name, {...own.input, file_path}));
+}
+
+/** How a hook sees a call: not at all, once, or once for each effect. It gets the names that its matcher uses. */
+export async function viewsFor({matches, condition}: Hook, call: AcceptedCall, context: PluginContext) {
+	const own = ownView(call);
+	const familiar = familiarView(call, own);
+	// Each group is one thing that the call does, under each name that it could have.
+	const groups = familiar ? [[familiar]] : call.acts.map(act => effectViews(act, own));
+	if (condition) {
+		const verdicts = await Promise.all([own, ...groups.flat()].map(view => meets(condition, view, context)));
+		if (!verdicts.includes(true)) return [];
+	}
+	const matched = groups.flatMap(views => views.find(view => matches(view.name)) ?? []);
+	const prefersOwn = matched.length === 0 || !(familiar || call.acts.every(act => act.kind === 'delete'));
+	return prefersOwn && matches(own.name) ? [own] : matched;
 }
 
 export function responseOf({name, input}: ToolView, {text, ran}: Pick<ResultMessage, 'text' | 'ran'>): Args {
@@ -73,7 +92,7 @@ export function responseOf({name, input}: ToolView, {text, ran}: Pick<ResultMess
 }
 
 /** Whether a hook's `if` describes this call, or for a command, any part of it. */
-export function meets(rule: Rule, {name, input}: ToolView, {permissions}: Host): boolean {
+function meets(rule: Rule, {name, input}: ToolView, {permissions}: PluginContext): boolean {
 	if (rule.subject !== subjectOf(name.toLowerCase())) return false;
 	const {pattern} = rule;
 	if (pattern === undefined) return true;

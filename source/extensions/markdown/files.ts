@@ -5,7 +5,8 @@ import {megabytes} from '../../base/text.ts';
 import {resolvePath} from '../../files/location.ts';
 import {assertRegular, parseTextFile, plainText} from '../../files/textFile.ts';
 import {isOffLimits} from '../../permissions/judgeFile.ts';
-import {type Host, type Origin, warnOf} from '../extension.ts';
+import type {Origin} from '../../settings/files.ts';
+import {type PluginContext, warnSkipped} from '../extension.ts';
 
 export type FrontMatter = Map<string, string | string[]>;
 
@@ -47,7 +48,7 @@ function realPathOf({path: file, boundary}: Origin): string {
 }
 
 /** The text of a file that goes to the model unasked, and so in no mode may be a secret. */
-export function readText(origin: Origin, {permissions: {rules, places}}: Host): string {
+export function readText(origin: Origin, {permissions: {rules, places}}: PluginContext): string {
 	const real = realPathOf(origin);
 	// The user's own instructions lie in a folder that is otherwise private.
 	const policy = {mode: 'ask' as const, rules, places: origin.boundary ? places : {...places, own: []}};
@@ -60,21 +61,21 @@ export function readText(origin: Origin, {permissions: {rules, places}}: Host): 
 }
 
 /** What a folder holds, in a fixed order, without hidden entries. Nothing, if it is not a folder. */
-export function entriesOf(folder: Origin, host: Host): Origin[] {
+export function entriesOf(folder: Origin, context: PluginContext): Origin[] {
 	try {
 		if (!statSync(folder.path).isDirectory()) return [];
 		const names = readdirSync(realPathOf(folder)).filter(name => !name.startsWith('.'));
 		return names.sort().map(name => ({...folder, path: path.join(folder.path, name)}));
 	} catch (error) {
-		return warnOf(folder, error, host) ?? [];
+		return warnSkipped(folder, error, context) ?? [];
 	}
 }
 
 /** The Markdown files in a folder, and in three levels of its subfolders. */
-export function markdownIn(folder: Origin, host: Host, levels = 3): Origin[] {
-	return entriesOf(folder, host).flatMap(entry => {
+export function markdownIn(folder: Origin, context: PluginContext, levels = 3): Origin[] {
+	return entriesOf(folder, context).flatMap(entry => {
 		if (/\.md$/i.test(entry.path)) return entry;
-		return levels > 0 ? markdownIn(entry, host, levels - 1) : [];
+		return levels > 0 ? markdownIn(entry, context, levels - 1) : [];
 	});
 }
 
@@ -98,7 +99,7 @@ function withoutCode(text: string): string {
 }
 
 /** The files that `text` names as `@path`, outside code. A name that is no file is a handle or a package. */
-export function mentionsIn(text: string, folder: Origin, {workspace}: Host): Origin[] {
+export function mentionsIn(text: string, folder: Origin, {workspace}: PluginContext): Origin[] {
 	const names = Array.from(withoutCode(text).matchAll(/(?<=^|[\s(*])@((?:\\ |\S){1,500})/g), ([, name = '']) => name);
 	return [...new Set(names)].flatMap(name => {
 		const spelled = name.replaceAll('\\ ', ' ');

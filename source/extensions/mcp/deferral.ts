@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import {count, oneLine} from '../../base/text.ts';
 import {estimateTokens, fitTokens, tokensOf} from '../../base/tokens.ts';
-import type {ToolRegistry} from '../../toolkit/registry.ts';
 import {createNamedTool, type ToolDefinition, type ToolOutput, toolOutput} from '../../toolkit/tool.ts';
+import type {PluginContext} from '../extension.ts';
 import {category} from './tools.ts';
 
 const finderName = 'find_tools';
@@ -46,15 +46,18 @@ function fitting(tools: ToolDefinition[], budget: number): ToolDefinition[] {
 
 /** Offers the servers' tools directly while they fit a budget, and past it only those that the model has looked up. */
 export class Deferral {
-	readonly #registry: ToolRegistry;
-	readonly #servers: ReadonlyMap<string, {toolNames: string[]}>;
+	readonly #registry: PluginContext['registry'];
+	readonly #refreshTools: () => void;
+	readonly #servers: ReadonlyMap<string, {toolCount: number}>;
 	/** Oldest first. */
 	#loaded: string[] = [];
 	#budget = maxBudget;
-	#finder?: ToolDefinition;
+	/** The tool that looks the others up, while there are too many to send. */
+	finder?: ToolDefinition;
 
-	constructor(registry: ToolRegistry, servers: ReadonlyMap<string, {toolNames: string[]}>) {
+	constructor({registry, refreshTools}: PluginContext, servers: ReadonlyMap<string, {toolCount: number}>) {
 		this.#registry = registry;
+		this.#refreshTools = refreshTools;
 		this.#servers = servers;
 	}
 
@@ -62,23 +65,23 @@ export class Deferral {
 		this.#budget = Math.min(maxBudget, window * shareOfWindow);
 		const all = this.#registry.createScoped(this.#registry.search({category}));
 		const fits = tokensOf(all.definitions()) + estimateTokens(all.tutorials()) <= this.#budget;
-		if (this.#finder) this.#registry.unregister(finderName);
-		this.#finder = fits || this.#registry.has(finderName) ? undefined : this.#newFinder();
+		const isNameTaken = !this.finder && this.#registry.has(finderName);
+		this.finder = fits || isNameTaken ? undefined : this.#newFinder();
+		this.#refreshTools();
 		const others = tools.filter(tool => tool.category !== category && !tool.tags?.includes(category));
 		const served = tools.filter(tool => tool.category === category);
 		// Servers become ready in any order, and the order of tools is part of what a provider caches.
-		if (!this.#finder) return [...others, ...served.sort((one, other) => (one.name < other.name ? -1 : 1))];
-		this.#registry.add(this.#finder);
-		return [...others, this.#finder, ...this.#loaded.flatMap(name => served.find(tool => tool.name === name) ?? [])];
+		if (!this.finder) return [...others, ...served.sort((one, other) => (one.name < other.name ? -1 : 1))];
+		return [...others, this.finder, ...this.#loaded.flatMap(name => served.find(tool => tool.name === name) ?? [])];
 	}
 
 	rows(): Array<[string, string]> {
 		const state = `too many to send, so the model looks them up with ${finderName}; ${this.#loaded.length} loaded`;
-		return this.#finder ? [['(tools)', state]] : [];
+		return this.finder ? [['(tools)', state]] : [];
 	}
 
 	#newFinder(): ToolDefinition {
-		const servers = [...this.#servers].flatMap(([name, {toolNames}]) => (toolNames.length > 0 ? name : []));
+		const servers = [...this.#servers].flatMap(([name, {toolCount}]) => (toolCount > 0 ? name : []));
 		return createNamedTool({
 			name: finderName,
 			description: `Load more tools by keywords, from: ${fitTokens(servers.join(', '), tokensForServerNames, oneLine)}.`,

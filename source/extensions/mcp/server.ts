@@ -1,9 +1,8 @@
 import type {CallToolResult, Tool} from '@modelcontextprotocol/client';
 import {messageOf} from '../../base/errors.ts';
 import {count, oneLine} from '../../base/text.ts';
-import {nameOf} from '../../toolkit/styles.ts';
 import type {ToolContext} from '../../toolkit/tool.ts';
-import type {Host} from '../extension.ts';
+import type {PluginContext} from '../extension.ts';
 import type {Launch} from './config.ts';
 import type {Connection, Listing} from './connection.ts';
 import {ServerPackage} from './tools.ts';
@@ -13,32 +12,35 @@ type Setup = {launch: Launch; startSeconds: number; callSeconds?: number; assert
 /** One configured server. Its tools stay registered if it stops, and the next call starts it again. */
 export class Server {
 	readonly name: string;
-	toolNames: string[] = [];
+	tools?: ServerPackage;
 	readonly #setup: Setup;
-	readonly #host: Pick<Host, 'registry' | 'events' | 'workspace'>;
+	readonly #context: PluginContext;
 	#state: 'starting' | 'ready' | 'stopped' | 'closed' = 'stopped';
 	#cause = '';
-	#package?: ServerPackage;
 	#connection?: Connection;
 	#starting?: Promise<void>;
 
-	constructor(name: string, setup: Setup, host: Pick<Host, 'registry' | 'events' | 'workspace'>) {
+	constructor(name: string, setup: Setup, context: PluginContext) {
 		this.name = name;
 		this.#setup = setup;
-		this.#host = host;
+		this.#context = context;
 	}
 
 	get isStarting(): boolean {
 		return this.#state === 'starting';
 	}
 
+	get toolCount(): number {
+		return this.tools?.tools().length ?? 0;
+	}
+
 	/** It never became ready. */
 	get hasFailed(): boolean {
-		return this.#state === 'stopped' && this.toolNames.length === 0;
+		return this.#state === 'stopped' && this.toolCount === 0;
 	}
 
 	get status(): string {
-		if (this.#state === 'ready') return `ready, ${count(this.toolNames.length, 'tool')}`;
+		if (this.#state === 'ready') return `ready, ${count(this.toolCount, 'tool')}`;
 		if (this.#state !== 'stopped') return this.#state;
 		return `${this.hasFailed ? 'failed' : 'stopped, until the next call'}: ${this.#cause}`;
 	}
@@ -69,21 +71,22 @@ export class Server {
 	#stop(cause: string): void {
 		const what = this.isStarting ? 'did not start' : 'stopped';
 		this.#state = 'stopped';
-		this.#cause = oneLine(this.#host.workspace.secrets.mask(cause), 300).replace(/\.$/, '');
-		this.#host.events.warn(`The MCP server ${this.name} ${what} (${this.#cause}).`);
+		this.#cause = oneLine(this.#context.workspace.secrets.mask(cause), 300).replace(/\.$/, '');
+		this.#context.events.warn(`The MCP server ${this.name} ${what} (${this.#cause}).`);
 	}
 
 	#register(listing: Listing): void {
-		const {registry} = this.#host;
-		if (this.#package) registry.unregister(this.#package);
-		this.#package = new ServerPackage(listing, {
+		const {registry, refreshTools} = this.#context;
+		// The old tools go first, so that their names are free again.
+		this.tools = undefined;
+		refreshTools();
+		this.tools = new ServerPackage(listing, {
 			name: this.name,
 			timeoutSeconds: this.#setup.callSeconds,
 			isTaken: name => registry.has(name),
 			call: (...call) => this.#call(...call),
 		});
-		registry.add(this.#package);
-		this.toolNames = this.#package.tools().map(nameOf);
+		refreshTools();
 		this.#state = 'ready';
 	}
 

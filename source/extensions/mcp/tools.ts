@@ -60,15 +60,16 @@ function pathsRead(args: Args): Effect[] {
 function definitionFor(tool: Tool, name: string, origin: Origin): ToolDefinition<Args> {
 	const {$schema: _dialect, ...parameters} = tool.inputSchema;
 	// Even a tool that only reads can carry data away in its arguments, if it reaches the outside world.
-	const readOnly = tool.annotations?.readOnlyHint === true && tool.annotations.openWorldHint === false;
+	const changesNothing = tool.annotations?.readOnlyHint === true;
+	const readOnly = changesNothing && tool.annotations?.openWorldHint === false;
+	const reachesOut = (): Effect[] => [{kind: 'network', host: origin.name}];
 	return {
 		name,
 		description: head(tool.description ?? tool.title ?? '', maxTextLength),
 		parameters: parameters as JsonSchema,
 		category,
 		readOnly,
-		effects: readOnly ? pathsRead : undefined,
-		runsInOrder: !tool.annotations?.readOnlyHint,
+		effects: readOnly ? args => [{kind: 'inspect'}, ...pathsRead(args)] : changesNothing ? reachesOut : undefined,
 		timeoutSeconds: origin.timeoutSeconds,
 		// The server checks the rest.
 		parse(args) {

@@ -5,7 +5,6 @@ import {pathToFileURL} from 'node:url';
 import {assetPath} from '../../base/assets.ts';
 import {withDeadline} from '../../base/async.ts';
 import {messageOf} from '../../base/errors.ts';
-import type {ToolRegistry} from '../../toolkit/registry.ts';
 import {type AnyTool, isPackage, type ToolPackage} from '../../toolkit/styles.ts';
 import {Problem} from '../toolFiles.ts';
 
@@ -55,10 +54,10 @@ function lineOf(error: unknown, file: string): number | undefined {
 	return after(spawnSync(process.execPath, ['--check', file], {encoding: 'utf8'}).stderr, file);
 }
 
-/** Runs a module and registers what it exports. One that exports no tool is a helper of the others. */
+/** Runs a module and adds what it exports. One that exports no tool is a helper of the others. */
 export async function loadModule(
 	{file, label}: {file: string; label: string},
-	registry: ToolRegistry,
+	add: (item: AnyTool | ToolPackage) => void,
 	report: (error: unknown) => void,
 ): Promise<void> {
 	const real = realpathSync(file);
@@ -72,7 +71,7 @@ export async function loadModule(
 		);
 		for (const item of toolsAmong(Object.values(exports))) {
 			try {
-				registry.add(item);
+				add(item);
 			} catch (error) {
 				fail(error);
 			}

@@ -5,9 +5,11 @@ import {isWithin} from '../../base/paths.ts';
 import {count, oneLine} from '../../base/text.ts';
 import {realLocation} from '../../files/location.ts';
 import {matchesCommand} from '../../permissions/rules.ts';
+import type {Origin} from '../../settings/files.ts';
+import type {Plugin} from '../../toolkit/plugin.ts';
 import {createNamedTool, toolOutput} from '../../toolkit/tool.ts';
 import {commandName, Template} from '../commands/commands.ts';
-import {addParagraph, type Extension, type Host, labelFor, type Origin} from '../extension.ts';
+import {type Extension, labelFor, type PluginContext} from '../extension.ts';
 import {entriesOf, readText} from '../markdown/files.ts';
 
 type Skills = Map<string, Template>;
@@ -18,18 +20,18 @@ const bodyOf = async (skill: Template, argument: string, signal: AbortSignal, is
 	`Follow this skill. Its files are in ${folderOf(skill)}.\n\n${await skill.expand(argument, signal, isTextOnly)}`;
 
 /** The user's own skills lie outside the project, where `read_file` would have to ask. */
-function fileOf(skill: Template, name: string, host: Host): string {
+function fileOf(skill: Template, name: string, context: PluginContext): string {
 	const file = path.resolve(folderOf(skill), name);
 	try {
 		if (!isWithin(realLocation(folderOf(skill)), realLocation(file)))
 			throw new Error("it is not in the skill's folder");
-		return readText({...skill.file, path: file}, host);
+		return readText({...skill.file, path: file}, context);
 	} catch (error) {
 		throw new Error(`Cannot read ${name}: ${codeOf(error) === 'ENOENT' ? 'it does not exist' : messageOf(error)}.`);
 	}
 }
 
-function skillTool(skills: Skills, host: Host) {
+function skillTool(skills: Skills, context: PluginContext) {
 	return createNamedTool({
 		name: 'skill',
 		description: "Load a skill's instructions, or with file, another file from its folder.",
@@ -39,11 +41,10 @@ function skillTool(skills: Skills, host: Host) {
 		timeoutSeconds: Number.POSITIVE_INFINITY,
 		effects: ({name}) => [{kind: 'inert', operand: commandName(name)}],
 		title: ({name, file = ''}) => oneLine(`Skill ${name} ${file}`),
-		async execute({name, file}, {signal, workspace}) {
+		async execute({name, file}, {signal, isSubagent}) {
 			const skill = skills.get(commandName(name));
 			if (!skill) throw new Error(`There is no skill ${name}. The skills are: ${[...skills.keys()].join(', ')}.`);
-			const isForSubagent = workspace !== host.workspace;
-			const text = file ? fileOf(skill, file, host) : await bodyOf(skill, '', signal, isForSubagent);
+			const text = file ? fileOf(skill, file, context) : await bodyOf(skill, '', signal, isSubagent);
 			return toolOutput({text, display: {kind: 'summary', text: count(text.split('\n').length, 'line')}});
 		},
 	});
@@ -60,36 +61,38 @@ function listOf(skills: Skills, room: number): string {
 	return `When one of these skills fits the task, load it first with the skill tool:\n${list(length)}`;
 }
 
-function isForModel(name: string, skill: Template, {permissions}: Host): boolean {
+function isForModel(name: string, skill: Template, {permissions}: PluginContext): boolean {
 	const isDenied = permissions.rules.deny.some(
 		({subject, pattern = '*'}) => subject === 'skill' && matchesCommand(pattern.toLowerCase(), name),
 	);
 	return !isDenied && !/^(true|yes)\b/i.test(skill.field('disable-model-invocation'));
 }
 
-function activate(skills: Skills, host: Host): void {
-	for (const [name, skill] of skills) {
-		const command = skill.asCommand(name, (argument, signal) => bodyOf(skill, argument, signal));
-		if (!/^(false|no)\b/i.test(skill.field('user-invocable'))) host.prompts.set(name, command);
-	}
-	const offered = new Map([...skills].filter(([name, skill]) => isForModel(name, skill, host)));
-	host.reports.skills = () =>
-		Array.from(skills, ([name, skill]) => [
+function skillsPlugin(skills: Skills, context: PluginContext): Plugin {
+	const offered = new Map([...skills].filter(([name, skill]) => isForModel(name, skill, context)));
+	const tools = offered.size > 0 ? [skillTool(offered, context)] : [];
+	const rows = () =>
+		Array.from(skills, ([name, skill]): [string, string] => [
 			name,
-			`${oneLine(skill.description)} (${labelFor(skill.file, host)}${offered.has(name) ? '' : '; kept from the model'})`,
+			`${oneLine(skill.description)} (${labelFor(skill.file, context)}${offered.has(name) ? '' : '; kept from the model'})`,
 		]);
-	if (offered.size === 0) return;
-	host.registry.add(skillTool(offered, host));
-	addParagraph(host, room => listOf(offered, room / 4));
+	return {
+		tools: () => tools,
+		commands: [...skills]
+			.filter(([, skill]) => !/^(false|no)\b/i.test(skill.field('user-invocable')))
+			.map(([name, skill]) => skill.asCommand(name, (argument, signal) => bodyOf(skill, argument, signal))),
+		report: {name: 'skills', rows},
+		systemPrompt: room => (offered.size > 0 ? listOf(offered, room / 4) : ''),
+	};
 }
 
-export async function skillsIn(folders: Origin[], host: Host): Promise<Extension[]> {
+export async function skillsIn(folders: Origin[], context: PluginContext): Promise<Extension[]> {
 	const skills: Skills = new Map();
-	for (const folder of folders.flatMap(each => entriesOf(each, host))) {
-		const file = entriesOf(folder, host).find(entry => path.basename(entry.path).toLowerCase() === 'skill.md');
-		const skill = file && (await Template.read(file, host));
+	for (const folder of folders.flatMap(each => entriesOf(each, context))) {
+		const file = entriesOf(folder, context).find(entry => path.basename(entry.path).toLowerCase() === 'skill.md');
+		const skill = file && (await Template.read(file, context));
 		if (skill) skills.set(commandName(skill.field('name') || path.basename(folder.path)), skill);
 	}
 	if (skills.size === 0) return [];
-	return [{activate: () => activate(skills, host)}, ...Array.from(skills.values(), skill => skill.powers)];
+	return [{activate: () => skillsPlugin(skills, context)}, ...Array.from(skills.values(), skill => skill.powers)];
 }

@@ -16,7 +16,6 @@ import {messageOf, unlessMissing} from '../../base/errors.ts';
 import type {Approval, ApprovalRequest, ChatEvent} from '../../base/events.ts';
 import type {Prompt} from '../../base/messages.ts';
 import {conversationsFolder} from '../../conversations/format.ts';
-import {endBackgroundCommands} from '../../exec/background.ts';
 import {savePrivately} from '../../files/save.ts';
 import {type Mode, modeMeanings, modes} from '../../settings/schema.ts';
 import {CallDescriber} from './calls.ts';
@@ -84,7 +83,7 @@ export class Session {
 		this.view = new View(update => this.#send(update), new CallDescriber(assistant, cwd));
 		this.#assistant = assistant;
 		this.#editor = editor;
-		assistant.permissions.approvals.interactive = true;
+		assistant.permissions.approvals.attach();
 		assistant.events.subscribe(event => this.#receive(event));
 	}
 
@@ -98,7 +97,7 @@ export class Session {
 	setMode(id: string): void {
 		const mode = modes.find(each => each === id);
 		if (!mode) throw badRequest(`There is no mode "${id}"; the modes are ${modes.join(', ')}.`);
-		this.#adopt(mode);
+		this.#assistant.permissions.mode = mode;
 		try {
 			saveMode(this.#assistant, this.id, mode);
 		} catch (error) {
@@ -108,7 +107,7 @@ export class Session {
 
 	/** Goes back to a mode that was chosen earlier, unless it permits more than the present one. */
 	restoreMode(mode: Mode): void {
-		if (modes.indexOf(mode) <= modes.indexOf(this.#assistant.permissions.mode)) this.#adopt(mode);
+		if (modes.indexOf(mode) <= modes.indexOf(this.#assistant.permissions.mode)) this.#assistant.permissions.mode = mode;
 	}
 
 	/** Loads the set-up, and tells the editor what came of it. The editor must know of the session by then. */
@@ -119,7 +118,7 @@ export class Session {
 
 	async prompt(prompt: Prompt, signal: AbortSignal): Promise<StopReason> {
 		try {
-			return await this.#prompts.run(signal, own => this.#run(prompt, own));
+			return await this.#prompts.run(own => this.#run(prompt, own), signal);
 		} catch (error) {
 			if (isAbortError(error)) return 'cancelled';
 			throw error;
@@ -133,28 +132,19 @@ export class Session {
 	async close(): Promise<void> {
 		await this.cancel();
 		this.#isClosing = true;
-		this.#release();
-		// Servers that the set-up is still starting would otherwise be left behind.
-		await this.#ready;
-		await Promise.all([endBackgroundCommands(this.#assistant.workspace), this.#assistant.close()]);
-	}
-
-	#adopt(mode: Mode): void {
-		this.#assistant.permissions.mode = mode;
-		// Like a flag, the user's choice wins over a project's settings that are yet to be trusted.
-		this.#assistant.settings.explicit.push('mode');
+		await this.#assistant.close();
 	}
 
 	async #prepare(): Promise<void> {
 		if (this.#isClosing) return;
-		const {permissions, prompts} = this.#assistant;
+		const {permissions, plugins} = this.#assistant;
 		const modeBefore = permissions.mode;
 		await this.#assistant.ready();
 		if (permissions.mode !== modeBefore)
 			this.#send({sessionUpdate: 'current_mode_update', currentModeId: permissions.mode});
 		this.#send({
 			sessionUpdate: 'available_commands_update',
-			availableCommands: [...prompts.values()].map(({name, description}) => ({
+			availableCommands: [...plugins.commands.values()].map(({name, description}) => ({
 				name,
 				description,
 				input: {hint: 'arguments, if any'},
@@ -183,9 +173,8 @@ export class Session {
 	}
 
 	#receive(event: ChatEvent): void {
-		if (this.#isClosing) {
-			if (event.type === 'approval') this.#assistant.permissions.approvals.answer(event.request.callId, {choice: 'no'});
-		} else if (!this.#running) this.#held.push(event);
+		if (this.#isClosing) return;
+		if (!this.#running) this.#held.push(event);
 		else if (event.type === 'approval') void this.#ask(event.request, this.#running);
 		else this.view.show(event);
 	}

@@ -6,7 +6,6 @@ import type {Assistant} from '../../assistant/assistant.ts';
 import {runTurn, summaryOf, type TurnReport} from '../../assistant/turn.ts';
 import {isAbortError, Queue} from '../../base/async.ts';
 import {codeOf, messageOf, UsageError} from '../../base/errors.ts';
-import {endBackgroundCommands} from '../../exec/background.ts';
 import {assertAccess, Rejection, readPrompt} from './request.ts';
 
 export type Reply = {status: number; body: {success: boolean; error?: string; data?: object}};
@@ -37,20 +36,20 @@ function messageIn({answer, calls}: TurnReport): object {
  */
 export class Turns {
 	readonly #assistant: Assistant;
-	readonly #line = new Queue();
+	readonly #queue = new Queue();
 
 	constructor(assistant: Assistant) {
 		this.#assistant = assistant;
 	}
 
 	run(prompt: string, signal: AbortSignal): Promise<Reply> {
-		if (this.#line.length >= maxQueued)
+		if (this.#queue.length >= maxQueued)
 			throw new Rejection(429, `${maxQueued} requests are already in line; try again later.`, {'retry-after': '5'});
-		return this.#line.run(signal, own => this.#run(prompt, own));
+		return this.#queue.run(own => this.#run(prompt, own), signal);
 	}
 
 	stop(): Promise<void> {
-		return this.#line.stop();
+		return this.#queue.stop();
 	}
 
 	async #run(query: string, signal: AbortSignal): Promise<Reply> {
@@ -69,7 +68,7 @@ export class Turns {
 			const error = summary.is_error ? summary.result : undefined;
 			return {status: statusOf(report), body: {success: !summary.is_error, error, data}};
 		} finally {
-			await endBackgroundCommands(workspace);
+			await workspace.jobs.stopAll();
 			history.clear();
 		}
 	}

@@ -1,6 +1,6 @@
 import {diffChars} from 'diff';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {runOwnCommand} from '../../assistant/checks.ts';
+import {runUserCommand} from '../../assistant/checks.ts';
 import {switchModel} from '../../assistant/chooseModel.ts';
 import {oneLine} from '../../base/text.ts';
 import {type Command, type CommandContext, printPairs} from './command.ts';
@@ -85,13 +85,13 @@ const builtIn: Command[] = [
 export function allCommands(assistant: Assistant): Array<Pick<Command, 'name' | 'description'>> {
 	return [
 		...builtIn,
-		...[...assistant.prompts.values()].filter(({name}) => !builtIn.some(command => command.name === name)),
+		...[...assistant.plugins.commands.values()].filter(({name}) => !builtIn.some(command => command.name === name)),
 	];
 }
 
 async function runShell({assistant, signal}: CommandContext, command: string): Promise<void> {
 	if (!command) throw new Error('Give a command after the !, such as !git status.');
-	const {text} = await runOwnCommand(assistant, {command, title: `Run ${oneLine(command)}`, confined: false, signal});
+	const {text} = await runUserCommand(assistant, {command, title: `Run ${oneLine(command)}`, confined: false, signal});
 	assistant.chat.tell(`The user ran this command: ${command}\n${text}`);
 }
 
@@ -102,7 +102,7 @@ export async function runCommand(line: string, ui: CommandContext): Promise<bool
 	const command = builtIn.find(each => each.name === name);
 	if (typed !== '!' && !command) {
 		await ui.assistant.ready();
-		if (ui.assistant.prompts.has(name)) return false;
+		if (ui.assistant.plugins.commands.has(name)) return false;
 		ui.composer.set(line);
 		throw new Error(
 			`There is no command ${typed}. Did you mean /${nearest(

@@ -1,7 +1,7 @@
-import type {Assistant} from '../../assistant/assistant.ts';
 import {count, printable} from '../../base/text.ts';
 import {tokensOf} from '../../base/tokens.ts';
 import {modeMeanings, modes} from '../../settings/schema.ts';
+import type {Report} from '../../toolkit/plugin.ts';
 import {dollars, style, tokens} from '../style.ts';
 import {type Command, printPairs} from './command.ts';
 
@@ -40,7 +40,7 @@ export const context: Command = {
 			['Window', window.size ? `${tokens(window.size)} tokens` : 'not known'],
 			['In use', `${tokens(window.used(messages))}; compacts at ${tokens(window.budget)}`],
 			['Instructions and tools', `about ${tokens(window.overhead)}`],
-			...(ui.assistant.reports.instructions?.() ?? []),
+			...ui.assistant.plugins.report('instructions'),
 			['Prompts', share('user', 'message')],
 			['Answers', share('assistant', 'message')],
 			['Tool results', share('tool', 'result')],
@@ -90,13 +90,13 @@ export const permissions: Command = {
 	},
 };
 
-function report(name: keyof Assistant['reports'], description: string, advice: string): Command {
+function report(name: Report['name'], description: string, advice: string): Command {
 	return {
 		name,
 		description,
 		anyTime: true,
 		run(ui) {
-			const rows = ui.assistant.reports[name]?.() ?? [];
+			const rows = ui.assistant.plugins.report(name);
 			printPairs(ui, rows.length > 0 ? rows : [['None', advice]]);
 		},
 	};

@@ -1,6 +1,6 @@
 import {receiptLines} from '../../base/describe.ts';
 import type {ChatEvent} from '../../base/events.ts';
-import type {Display} from '../../base/messages.ts';
+import type {Display, ResultMessage} from '../../base/messages.ts';
 import {count, head, printable} from '../../base/text.ts';
 import type {MarkdownStream} from '../markdown/stream.ts';
 import {asRow, style, wrap} from '../style.ts';
@@ -14,6 +14,8 @@ const replayedEvents = 60;
 export class Transcript {
 	readonly #screen: Screen;
 	readonly #previewed = new Set<string>();
+	/** The calls of the latest answer whose results have yet to be shown. */
+	#awaited = new Set<string>();
 	#answer?: {markdown: MarkdownStream; length: number; hasBegun: boolean};
 	#reasoning = '';
 	#wasOneLineResult = false;
@@ -63,12 +65,24 @@ export class Transcript {
 		const earlier = events.slice(0, -replayedEvents).filter(event => event.type === 'user' || event.type === 'answer');
 		if (earlier.length > 0) this.say(`${count(earlier.length, 'earlier message')} not shown; /export writes them all.`);
 		for (const event of events.slice(-replayedEvents)) {
-			if (event.type === 'answer') this.show({type: 'request'});
-			this.show(event);
+			if (event.type === 'answer') this.#show({type: 'request'});
+			this.#show(event);
 		}
 	}
 
-	show(event: ChatEvent): void {
+	/** Shows an event as it happens. The results of an answer's calls, and a turn's error, come from the hooks instead. */
+	follow(event: ChatEvent): void {
+		if (event.type === 'answer') this.#awaited = new Set(event.message.calls.map(call => call.id));
+		if (event.type === 'turn_end' && event.error) this.#endAnswer();
+		else if (event.type !== 'tool_result' || !this.#awaited.has(event.message.callId)) this.#show(event);
+	}
+
+	/** Takes the latest answer's results so far, and prints the new ones. */
+	showResults(results: ResultMessage[]): void {
+		for (const message of results) if (this.#awaited.delete(message.callId)) this.#show({type: 'tool_result', message});
+	}
+
+	#show(event: ChatEvent): void {
 		switch (event.type) {
 			case 'user': {
 				const {automatic, typed, text, images} = event.message;

@@ -1,0 +1,60 @@
+import type {Events} from '../base/events.ts';
+import type {Connection} from '../model/model.ts';
+import type {RequestContext} from '../model/request.ts';
+import type {Permissions} from '../permissions/permissions.ts';
+import type {Settings} from '../settings/settings.ts';
+import {findTool} from '../toolkit/arguments.ts';
+import {Executor} from '../toolkit/executor.ts';
+import type {LoadPlugins, Plugin} from '../toolkit/plugin.ts';
+import type {ToolRegistry} from '../toolkit/registry.ts';
+import type {Workspace} from '../toolkit/workspace.ts';
+import {Chat} from './chat.ts';
+
+/** The two halves of a conversation. */
+export type Agent = {chat: Chat; executor: Executor};
+
+export type AgentParts = {
+	settings: Settings;
+	events: Events;
+	model: Connection;
+	permissions: Permissions;
+	workspace: Workspace;
+	registry: ToolRegistry;
+	plugins: LoadPlugins;
+	/** The project's files, as they were when the conversation began. */
+	overview(): string;
+	/** What a subagent is told of its job. The main agent has none. */
+	role?: string;
+};
+
+const maxParagraphLength = 100_000;
+
+export function basePrompt({project, mode}: Pick<Settings, 'project' | 'mode'>): string {
+	const planOnly = mode === 'plan' ? '\n\nThis is plan mode: investigate and propose, but change nothing.' : '';
+	return (
+		`You are Inkling, a coding assistant working in ${project} on ${process.platform}. ` +
+		`Use the tools to look at and change files. Read before you edit, change only what the task needs, and answer briefly.${planOnly}`
+	);
+}
+
+function requestContext(parts: AgentParts, window: number | undefined, plugins: readonly Plugin[]): RequestContext {
+	const {settings, registry, role} = parts;
+	const usable = registry.definitions().filter(tool => settings.mode !== 'plan' || tool.readOnly || tool.mayOnlyRead);
+	const tools = plugins.reduce((offered, plugin) => plugin.offerTools?.(offered, window) ?? offered, usable);
+	const overview = parts.overview();
+	const paragraphs = [
+		basePrompt(settings),
+		overview && `Files: ${overview}`,
+		...plugins.map(plugin => plugin.systemPrompt?.(Math.min(window ?? maxParagraphLength, maxParagraphLength))),
+		registry.createScoped(tools.map(tool => tool.name)).tutorials(),
+		role,
+	];
+	return {system: paragraphs.filter(Boolean).join('\n\n'), tools, isTool: name => !!findTool(registry, name)};
+}
+
+/** Builds the main agent, and each subagent. */
+export function createAgent(parts: AgentParts): Agent {
+	const chat = new Chat({...parts, requestContext: (window, plugins) => requestContext(parts, window, plugins)});
+	const executor = new Executor({...parts, limit: () => chat.window.maxResultLength, isSubagent: !!parts.role});
+	return {chat, executor};
+}

@@ -1,0 +1,76 @@
+import {messageOf} from '../base/errors.ts';
+import type {Events} from '../base/events.ts';
+import type {Plugin, PromptCommand, Report} from '../toolkit/plugin.ts';
+import type {ToolRegistry} from '../toolkit/registry.ts';
+import {type AnyTool, isPackage, nameOf, type ToolPackage} from '../toolkit/styles.ts';
+
+/** An assistant's plugins, and all that they add up to. */
+export class Plugins {
+	readonly list: Plugin[] = [];
+	/** The slash commands that stand for a prompt, by name. */
+	readonly commands = new Map<string, PromptCommand>();
+	readonly #registry: ToolRegistry;
+	readonly #events: Events;
+	#registered = new Set<AnyTool | ToolPackage>();
+
+	constructor(registry: ToolRegistry, events: Events) {
+		this.#registry = registry;
+		this.#events = events;
+		events.subscribe(event => {
+			for (const plugin of this.list) plugin.onEvent?.(event);
+		});
+	}
+
+	add(plugin: Plugin): void {
+		this.list.push(plugin);
+		for (const command of plugin.commands ?? []) this.commands.set(command.name, command);
+		if (plugin.tools) this.refreshTools();
+	}
+
+	/** Brings the registry in line with the tools that the plugins have now. */
+	refreshTools = (): void => {
+		const [before, now] = [this.#registered, this.list.flatMap(plugin => plugin.tools?.() ?? [])];
+		for (const item of before)
+			if (!now.includes(item)) this.#registry.unregister(isPackage(item) ? item : nameOf(item));
+		this.#registered = new Set(now.filter(item => before.has(item) || this.#register(item)));
+	};
+
+	report(name: Report['name']): Array<[string, string]> {
+		return this.list.flatMap(({report}) => (report?.name === name ? report.rows() : []));
+	}
+
+	async close(): Promise<void> {
+		await Promise.allSettled(this.list.splice(0).map(plugin => plugin.close?.()));
+	}
+
+	#register(item: AnyTool | ToolPackage): boolean {
+		try {
+			this.#registry.add(item);
+			return true;
+		} catch (error) {
+			this.#events.warn(messageOf(error));
+			return false;
+		}
+	}
+}
+
+const init: PromptCommand = {
+	name: 'init',
+	description: 'Have the model write an AGENTS.md for this project',
+	expand: async () =>
+		'Look through this project, then write AGENTS.md, or improve the one it has, for a coding assistant that is new here: ' +
+		'the commands that build, test and lint it, its layout, and the conventions that the code does not make obvious. ' +
+		'Keep it under 60 lines, and put in only what you have seen.',
+};
+
+/** Sends a prompt such as `/init` with the text that it stands for. */
+export function promptCommands(commands: ReadonlyMap<string, PromptCommand>): Plugin {
+	return {
+		commands: [init],
+		async beforePrompt(prompt, signal) {
+			const [, name = '', argument = ''] = /^\/([\w:-]+)(?:\s+(.*))?$/s.exec(prompt.text) ?? [];
+			const text = await commands.get(name.toLowerCase())?.expand(argument.trim(), signal);
+			return text === undefined ? prompt : {...prompt, text, typed: prompt.text};
+		},
+	};
+}
