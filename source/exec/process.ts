@@ -1,10 +1,11 @@
 import {once} from 'node:events';
-import {accessSync, constants, readdirSync, readFileSync, realpathSync, statSync} from 'node:fs';
+import {accessSync, constants, readdirSync, realpathSync, statSync} from 'node:fs';
 import type {Socket} from 'node:net';
 import path from 'node:path';
 import {setTimeout as sleep} from 'node:timers/promises';
 import {codeOf, messageOf, unlessFailing} from '../base/errors.ts';
 import {isWithin} from '../base/paths.ts';
+import {type ProcessStatus, readProcessStatus} from '../base/processStatus.ts';
 import {clearAtExit, watchForDeath} from './exitCleanup.ts';
 
 const pollMs = 10;
@@ -12,31 +13,12 @@ const graceMs = 1000;
 
 /** Sends a signal, and says whether anything was there to get it. */
 export function signalProcess(id: number, signal: NodeJS.Signals | 0): boolean {
-	try {
-		return process.kill(id, signal);
-	} catch {
-		return false;
-	}
+	return unlessFailing(() => process.kill(id, signal)) ?? false;
 }
 
-/** What Linux says of a process. `undefined` once it has gone, and on other systems. */
-export function statusOf(id: number) {
-	const stat = unlessFailing(() => readFileSync(`/proc/${id}/stat`, 'latin1'));
-	const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
-	return (
-		fields && {
-			id,
-			isDead: fields[0] === 'Z',
-			parent: Number(fields[1]),
-			session: Number(fields[3]),
-			started: fields[19],
-		}
-	);
-}
-
-function livingProcesses(): Array<{id: number; parent: number; session: number}> {
+function livingProcesses(): ProcessStatus[] {
 	return readdirSync('/proc').flatMap(name => {
-		const status = /^\d+$/.test(name) && statusOf(Number(name));
+		const status = /^\d+$/.test(name) && readProcessStatus(Number(name));
 		return status && !status.isDead ? status : [];
 	});
 }

@@ -5,7 +5,7 @@ import {newId} from '../base/messages.ts';
 import {sha256} from '../base/text.ts';
 
 /** Where some bytes are kept. `file` is relative to the project's store. */
-export type Blob = {hash: string; size: number; file: string; offset: number};
+export type BlobRef = {hash: string; size: number; file: string; offset: number};
 
 /** From this size on, content has a file of its own, named by its hash, which every run shares. */
 const ownFileSize = 64 * 1024;
@@ -23,7 +23,7 @@ export function syncFile(file: string): void {
 }
 
 /** `undefined` if the bytes are missing or damaged. */
-export function readBlob(store: string, {hash, size, file, offset}: Blob): Buffer | undefined {
+export function readBlob(store: string, {hash, size, file, offset}: BlobRef): Buffer | undefined {
 	const descriptor = unlessMissing(() => fs.openSync(path.join(store, file), 'r'));
 	if (descriptor === undefined) return undefined;
 	try {
@@ -39,7 +39,7 @@ export function readBlob(store: string, {hash, size, file, offset}: Blob): Buffe
 export class Blobs {
 	readonly store: string;
 	readonly generation: string;
-	readonly #known = new Map<string, Blob>();
+	readonly #known = new Map<string, BlobRef>();
 	#pack = {name: newId(), size: 0, synced: 0, written: 0, waiting: [] as Buffer[]};
 	#hasNewFiles = false;
 
@@ -52,7 +52,7 @@ export class Blobs {
 		return path.join(this.store, this.generation);
 	}
 
-	put(bytes: Buffer): Blob {
+	put(bytes: Buffer): BlobRef {
 		const hash = sha256(bytes);
 		const known = this.#known.get(hash);
 		if (known) return known;
@@ -61,12 +61,12 @@ export class Blobs {
 	}
 
 	/** Lets `put` share a blob of this generation that is known to be intact. */
-	remember(blob: Blob): Blob {
+	remember(blob: BlobRef): BlobRef {
 		this.#known.set(blob.hash, blob);
 		return blob;
 	}
 
-	read(blob: Blob): Buffer | undefined {
+	read(blob: BlobRef): Buffer | undefined {
 		if (blob.file === this.#packFile) this.flush();
 		const bytes = readBlob(this.store, blob);
 		if (!bytes) this.#known.delete(blob.hash);
@@ -103,7 +103,7 @@ export class Blobs {
 		return `${this.generation}/${this.#pack.name}.pack`;
 	}
 
-	#append(bytes: Buffer): Pick<Blob, 'file' | 'offset'> {
+	#append(bytes: Buffer): Pick<BlobRef, 'file' | 'offset'> {
 		const pack = this.#pack;
 		const offset = pack.size;
 		pack.waiting.push(bytes);
@@ -112,7 +112,7 @@ export class Blobs {
 		return {file: this.#packFile, offset};
 	}
 
-	#writeAlone(hash: string, bytes: Buffer): Pick<Blob, 'file' | 'offset'> {
+	#writeAlone(hash: string, bytes: Buffer): Pick<BlobRef, 'file' | 'offset'> {
 		const file = `${this.generation}/${hash}.blob`;
 		const target = path.join(this.store, file);
 		if (fs.statSync(target, {throwIfNoEntry: false})?.size !== bytes.length) {

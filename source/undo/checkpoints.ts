@@ -1,17 +1,15 @@
+import {Queue} from '../base/async.ts';
 import {codeOf, whyUnwritten} from '../base/errors.ts';
 import {type Display, newId} from '../base/messages.ts';
-import type {Turn} from './journal.ts';
-import type {Recorder} from './recorder.ts';
+import type {ReversalRequest} from './history.ts';
+import type {TurnHeader} from './journal.ts';
+import type {Recorder, Scope} from './recorder.ts';
 import type {UndoOptions, UndoReport} from './report.ts';
-import type {Request} from './reversal.ts';
 import type {CheckpointOptions, Store} from './store.ts';
-
-/** Real paths that are about to change, or the whole project for a command. */
-export type Scope = string[] | 'project';
 
 type Release = () => Promise<string[]>;
 
-type OpenTurn = Turn & {
+type OpenTurn = TurnHeader & {
 	/** It was made for calls outside any turn, and ends with the last of them. */
 	isImplicit?: boolean;
 	calls: number;
@@ -19,22 +17,20 @@ type OpenTurn = Turn & {
 	background?: Promise<Release | undefined>;
 };
 
-const load = () => import('./recorder.ts');
-
-/** Records what each turn does to files, so that it can be taken back. */
+/** Records what each turn does to files, so that it can be taken back. The rest of this folder loads on first use. */
 export class Checkpoints {
 	readonly options: CheckpointOptions;
+	readonly #queue = new Queue();
 	#store?: Store;
 	#turn?: OpenTurn;
 	#backgroundCommands = 0;
-	#queue: Promise<unknown> = Promise.resolve();
 
 	constructor(options: CheckpointOptions) {
 		this.options = options;
 	}
 
 	/** Touches no file, unless a background command is running. */
-	beginTurn({id, label}: Turn): void {
+	beginTurn({id, label}: TurnHeader): void {
 		if (this.#turn) void this.endTurn();
 		this.#turn = {id, label, calls: 0};
 		this.#holdForBackground();
@@ -56,7 +52,7 @@ export class Checkpoints {
 			return () => release().finally(leave);
 		} catch (error) {
 			await leave();
-			throw this.#unsaved(error);
+			throw this.#saveError(error);
 		}
 	}
 
@@ -82,11 +78,11 @@ export class Checkpoints {
 		const opening = turn?.recorder;
 		if (!opening) return [];
 		const notes = this.#backgroundCommands > 0 ? {background: true} : {};
-		return this.#inOrder(async () => {
+		return this.#queue.run(async () => {
 			const recorder = await opening.catch(() => undefined);
 			if (!recorder) return [];
 			await recorder.close(notes).catch(this.#warn);
-			return recorder.labelsOf();
+			return recorder.changedFiles();
 		});
 	}
 
@@ -107,12 +103,12 @@ export class Checkpoints {
 
 	/** The net change to each file by these turns, or by all of this instance's. Undone turns do not count. */
 	changesOf(turnIds?: string[]): Promise<Display[]> {
-		return this.#inOrder(async () => (await import('./history.ts')).diffsOf(await this.#openStore(), turnIds));
+		return this.#queue.run(async () => (await import('./history.ts')).netDiffs(await this.#openStore(), turnIds));
 	}
 
 	async #hold(turn: OpenTurn, scope: Scope): Promise<Release> {
-		turn.recorder ??= this.#inOrder(async () =>
-			(await load()).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
+		turn.recorder ??= this.#queue.run(async () =>
+			(await import('./recorder.ts')).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
 		);
 		const announced = turn.recorder.then(
 			recorder => ({recorder, hold: recorder.announce(scope)}),
@@ -123,15 +119,15 @@ export class Checkpoints {
 		);
 		// The queue reports a failure in its turn.
 		announced.catch(() => {});
-		const {recorder, hold} = await this.#inOrder(async () => {
+		const {recorder, hold} = await this.#queue.run(async () => {
 			const {recorder, hold} = await announced;
 			await recorder.save(hold);
 			return {recorder, hold};
 		});
 		return async () => {
 			recorder.withdraw(hold);
-			await this.#inOrder(() => recorder.record(hold)).catch(this.#warn);
-			return recorder.labelsOf(hold);
+			await this.#queue.run(() => recorder.record(hold)).catch(this.#warn);
+			return recorder.changedFiles(hold);
 		};
 	}
 
@@ -140,30 +136,26 @@ export class Checkpoints {
 		if (turn && this.#backgroundCommands > 0) turn.background ??= this.#hold(turn, 'project').catch(this.#warn);
 	}
 
-	#reverse(request: Request): Promise<UndoReport> {
-		return this.#inOrder(async () => (await import('./reversal.ts')).reverse(await this.#openStore(), request)).catch(
-			error => {
-				// A failure after the first file was written is already in words.
-				throw codeOf(error) ? this.#unsaved(error) : error;
-			},
-		);
+	async #reverse(request: ReversalRequest): Promise<UndoReport> {
+		try {
+			return await this.#queue.run(async () =>
+				(await import('./history.ts')).reverse(await this.#openStore(), request),
+			);
+		} catch (error) {
+			// A failure after the first file was written is already in words.
+			throw codeOf(error) ? this.#saveError(error) : error;
+		}
 	}
 
-	#unsaved(error: unknown): Error {
+	#saveError(error: unknown): Error {
 		return new Error(
 			`Nothing was changed, because no checkpoint could be saved in ${this.options.dataFolder}: ${whyUnwritten(error)}`,
 		);
 	}
 
 	async #openStore(): Promise<Store> {
-		this.#store ??= new (await load()).Store(this.options);
+		this.#store ??= new (await import('./store.ts')).Store(this.options);
 		return this.#store;
-	}
-
-	#inOrder<T>(work: () => Promise<T>): Promise<T> {
-		const result = this.#queue.then(work);
-		this.#queue = result.catch(() => {});
-		return result;
 	}
 
 	#warn = (error: unknown): undefined => {

@@ -4,24 +4,24 @@ import {codeOf, unlessMissing} from '../base/errors.ts';
 import {megabytes} from '../base/text.ts';
 import {labelOf} from '../files/location.ts';
 import {changeLimit} from '../files/textFile.ts';
-import type {Blob, Blobs} from './blobs.ts';
+import type {BlobRef, Blobs} from './blobs.ts';
 
 /** An absolute path with one character for each byte, so that a name which is not UTF-8 survives. */
 export type RawPath = string;
 
-export const rawPathOf = (file: string): RawPath => Buffer.from(file).toString('latin1');
+export const toRawPath = (file: string): RawPath => Buffer.from(file).toString('latin1');
 
-export const textOf = (raw: RawPath): string => Buffer.from(raw, 'latin1').toString();
+export const fromRawPath = (raw: RawPath): string => Buffer.from(raw, 'latin1').toString();
 
-export const labelFor = (project: string, raw: RawPath): string => labelOf(project, textOf(raw));
+export const rawPathLabel = (project: string, raw: RawPath): string => labelOf(project, fromRawPath(raw));
 
 /** The form that `node:fs` takes. */
-export const onDisk = (raw: RawPath): string | Buffer => (/[\x80-\xff]/.test(raw) ? Buffer.from(raw, 'latin1') : raw);
+export const fsPath = (raw: RawPath): string | Buffer => (/[\x80-\xff]/.test(raw) ? Buffer.from(raw, 'latin1') : raw);
 
-export const statsOf = (raw: RawPath): Stats | undefined =>
-	unlessMissing(() => lstatSync(onDisk(raw), {throwIfNoEntry: false}));
+export const rawStats = (raw: RawPath): Stats | undefined =>
+	unlessMissing(() => lstatSync(fsPath(raw), {throwIfNoEntry: false}));
 
-export const namesIn = (raw: RawPath): string[] => unlessMissing(() => readdirSync(onDisk(raw), 'latin1')) ?? [];
+export const rawNames = (raw: RawPath): string[] => unlessMissing(() => readdirSync(fsPath(raw), 'latin1')) ?? [];
 
 /** Runs a file operation, giving `undefined` when this user may not do it. */
 export function unlessDenied<T>(operation: () => T): T | undefined {
@@ -37,7 +37,7 @@ export type Access = {mode: number; owner?: [uid: number, gid: number]};
 
 export type FileEntry = Access & {
 	kind: 'file';
-	blob: Blob;
+	blob: BlobRef;
 	/** Only for a file with several hard links. */
 	inode?: string;
 	/** Another of those links. */
@@ -55,7 +55,7 @@ export type Entry =
 /** `generated` means inside an ignored folder. */
 export type Change = {path: RawPath; before: Entry; after: Entry; generated?: boolean};
 
-export const none: Entry = {kind: 'none'};
+export const absent: Entry = {kind: 'none'};
 export const gitReason = "git's own data";
 export const deniedReason = 'not readable';
 
@@ -90,33 +90,33 @@ export function isNotable({before, after, generated}: Change): boolean {
 
 const [ownUser, ownGroup] = [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
 
-/** Saves the content, if there is any. */
-export function entryOf(file: RawPath, stats: Stats, blobs: Blobs): Entry {
+/** Describes what a path holds, and saves its content if there is any. */
+export function saveEntry(file: RawPath, stats: Stats, blobs: Blobs): Entry {
 	const access: Access = {mode: stats.mode & 0o7777};
 	if (stats.uid !== ownUser || stats.gid !== ownGroup) access.owner = [stats.uid, stats.gid];
 	if (stats.isDirectory()) return {kind: 'folder', ...access};
 	if (stats.isSymbolicLink()) {
-		const target = unlessMissing(() => readlinkSync(onDisk(file), 'latin1'));
-		return target === undefined ? none : {kind: 'link', target};
+		const target = unlessMissing(() => readlinkSync(fsPath(file), 'latin1'));
+		return target === undefined ? absent : {kind: 'link', target};
 	}
 	if (!stats.isFile()) return uncovered('a device, pipe or socket', stats, 'special');
 	if (stats.size > changeLimit) return uncovered(`over ${megabytes(changeLimit)}`, stats);
-	const bytes = unlessDenied(() => unlessMissing(() => readFileSync(onDisk(file))) ?? null);
-	if (!bytes) return bytes === null ? none : uncovered(deniedReason, stats);
+	const bytes = unlessDenied(() => unlessMissing(() => readFileSync(fsPath(file))) ?? null);
+	if (!bytes) return bytes === null ? absent : uncovered(deniedReason, stats);
 	const inode = stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : undefined;
 	return {kind: 'file', ...access, blob: blobs.put(bytes), inode};
 }
 
 export const isGitName = (name: string): boolean => name.length === 4 && name.toLowerCase() === '.git';
 
-export function capture(file: RawPath, blobs: Blobs): Entry {
-	const stats = statsOf(file);
-	if (!stats) return none;
-	return file.split(path.sep).some(isGitName) ? uncovered(gitReason, stats) : entryOf(file, stats, blobs);
+export function savePath(file: RawPath, blobs: Blobs): Entry {
+	const stats = rawStats(file);
+	if (!stats) return absent;
+	return file.split(path.sep).some(isGitName) ? uncovered(gitReason, stats) : saveEntry(file, stats, blobs);
 }
 
 /** Each path's changes in order. One that starts where the last ended is joined to it; a gap is somebody else's edit. */
-export function chainsOf(changes: Change[]): Map<RawPath, Change[]> {
+export function chainsByPath(changes: Change[]): Map<RawPath, Change[]> {
 	const chains = new Map<RawPath, Change[]>();
 	for (const change of changes) {
 		const chain = chains.get(change.path) ?? [];
@@ -131,7 +131,7 @@ export function chainsOf(changes: Change[]): Map<RawPath, Change[]> {
 }
 
 export function netChanges(changes: Change[]): Change[] {
-	return [...chainsOf(changes).values()]
+	return [...chainsByPath(changes).values()]
 		.flatMap(chain => chain.reduce((first, last) => ({...last, before: first.before})))
 		.filter(({before, after}) => !isSame(before, after));
 }

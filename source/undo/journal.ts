@@ -3,9 +3,34 @@ import path from 'node:path';
 import {codeOf, unlessMissing} from '../base/errors.ts';
 import {isRecord, parseOrUndefined} from '../base/json.ts';
 import {newId} from '../base/messages.ts';
-import {statusOf} from '../exec/process.ts';
-import {type Blob, syncFile} from './blobs.ts';
+import {readProcessStatus} from '../base/processStatus.ts';
+import {type BlobRef, syncFile} from './blobs.ts';
 import type {Change, Entry, RawPath} from './entry.ts';
+
+export type TurnHeader = {id: string; label: string};
+
+/** What was saved ahead of a change that is still going on. */
+type Watch = {tree?: BlobRef; paths: Array<[RawPath, Entry]>};
+
+export type JournalRecord = {
+	/** The first record says what the step is. An undo or redo names the steps of its turns. */
+	turn?: TurnHeader;
+	undo?: string[];
+	redo?: string[];
+	changes?: Change[];
+	watch?: Watch;
+	/** Where a command could have made changes unseen. */
+	unwatched?: RawPath[];
+	/** The changes were gathered after a crash. */
+	recovered?: boolean;
+	/** A background command outlived the turn. */
+	background?: boolean;
+	/** An undo or redo wrote its last file. */
+	finished?: boolean;
+};
+
+/** One turn, undo or redo on disk. It has an `owner` until it is closed. */
+export type StepFile = {name: string; generation: string; file: string; owner?: string};
 
 // Plain tests rather than a schema, since one line may hold a hundred thousand changes.
 
@@ -36,7 +61,7 @@ const isWatch: Test = watch =>
 	isListOf(watch.paths, pair => Array.isArray(pair) && isPath(pair[0]) && isEntry(pair[1]));
 
 /** Whether a journal's line can be acted on. An entry that had lost its shape could make undo remove a file. */
-export function isSoundLine(line: unknown): boolean {
+function isValidRecord(line: unknown): boolean {
 	return (
 		isRecord(line) &&
 		(line.turn === undefined || (isRecord(line.turn) && typeof line.turn.label === 'string')) &&
@@ -46,31 +71,6 @@ export function isSoundLine(line: unknown): boolean {
 	);
 }
 
-export type Turn = {id: string; label: string};
-
-/** What was saved ahead of a change that is still going on. */
-type Watch = {tree?: Blob; paths: Array<[RawPath, Entry]>};
-
-export type JournalRecord = {
-	/** The first line says what the step is. An undo or redo names the steps of its turns. */
-	turn?: Turn;
-	undo?: string[];
-	redo?: string[];
-	changes?: Change[];
-	watch?: Watch;
-	/** Where a command could have made changes unseen. */
-	unwatched?: RawPath[];
-	/** The changes were gathered after a crash. */
-	recovered?: boolean;
-	/** A background command outlived the turn. */
-	background?: boolean;
-	/** An undo or redo wrote its last file. */
-	finished?: boolean;
-};
-
-/** One turn, undo or redo on disk. It has an `owner` until it is closed. */
-export type StepFile = {name: string; generation: string; file: string; owner?: string};
-
 /** A process id and, where the system tells, its start time, since ids are used again. */
 function identityOf(pid: number): string | undefined {
 	try {
@@ -78,7 +78,7 @@ function identityOf(pid: number): string | undefined {
 	} catch (error) {
 		if (codeOf(error) !== 'EPERM') return undefined;
 	}
-	const status = statusOf(pid);
+	const status = readProcessStatus(pid);
 	return status?.isDead ? undefined : `${pid}-${status?.started ?? 0}`;
 }
 
@@ -109,14 +109,17 @@ export function stepsIn(store: string): StepFile[] {
 	return steps.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
+/** What an undo writes beside a file before renaming it. Named after the step, so that recovery can find it. */
+export const temporaryName = (step: string): string => `.inkling-${step}.tmp`;
+
 const closedFileOf = ({file, name}: StepFile) => path.join(path.dirname(file), `${name}.jsonl`);
 
 /** A torn last line is left out: what it announced had not begun. */
-export function readLines(step: StepFile): JournalRecord[] {
+export function readRecords(step: StepFile): JournalRecord[] {
 	const read = (file: string) => unlessMissing(() => fs.readFileSync(file, 'utf8'));
 	const lines = (read(step.file) ?? read(closedFileOf(step)) ?? '').split('\n').slice(0, -1);
 	const parsed = lines.map(parseOrUndefined);
-	if (parsed.every(isSoundLine)) return parsed as JournalRecord[];
+	if (parsed.every(isValidRecord)) return parsed as JournalRecord[];
 	throw new Error(`The checkpoint ${step.file} is damaged; remove it to go on.`);
 }
 
@@ -149,8 +152,8 @@ export class Journal {
 	}
 
 	/** A failed write leaves no line end, and the next one goes over it. */
-	write(line: JournalRecord): void {
-		const bytes = Buffer.from(`${JSON.stringify(line)}\n`);
+	write(record: JournalRecord): void {
+		const bytes = Buffer.from(`${JSON.stringify(record)}\n`);
 		for (let done = 0; done < bytes.length; )
 			done += fs.writeSync(this.#descriptor, bytes, done, bytes.length - done, this.#size + done);
 		this.#size += bytes.length;

@@ -1,20 +1,20 @@
 import path from 'node:path';
 import {diff3Merge} from 'node-diff3';
 import {encodingOf, parseTextFile, splitLines, withUnits} from '../files/textFile.ts';
-import type {Blob, Blobs} from './blobs.ts';
+import type {BlobRef, Blobs} from './blobs.ts';
 import {
+	absent,
 	type Change,
-	capture,
-	chainsOf,
+	chainsByPath,
 	type Entry,
 	type FileEntry,
 	isInPlace,
 	isSame,
-	labelFor,
-	namesIn,
-	none,
 	type RawPath,
-	statsOf,
+	rawNames,
+	rawPathLabel,
+	rawStats,
+	savePath,
 	unlessDenied,
 } from './entry.ts';
 import {childPath} from './tree.ts';
@@ -92,7 +92,7 @@ class Planner {
 		const inOrder = () => [...this.#planned.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
 		for (const {path: folder, before, after} of inOrder().reverse()) {
 			if (before.kind !== 'folder' || after.kind === 'folder') continue;
-			if (namesIn(folder).every(name => this.#planned.get(childPath(folder, name))?.after.kind === 'none')) continue;
+			if (rawNames(folder).every(name => this.#planned.get(childPath(folder, name))?.after.kind === 'none')) continue;
 			this.#planned.delete(folder);
 			if (after.kind !== 'none') this.plan.conflicts.set(folder, 'it is a folder that now holds other files');
 		}
@@ -103,7 +103,7 @@ class Planner {
 			if (state ? state.kind === 'folder' : this.#isFolder(parent)) continue;
 			// The loop comes to a folder added here too, and so to its parent.
 			if (!state && this.#entryAt(parent).kind === 'none')
-				this.#planned.set(parent, {path: parent, before: none, after: {kind: 'folder', mode: 0o755}});
+				this.#planned.set(parent, {path: parent, before: absent, after: {kind: 'folder', mode: 0o755}});
 			else this.plan.conflicts.set(parent, 'it is no longer a folder');
 		}
 		this.plan.changes = inOrder();
@@ -158,15 +158,15 @@ class Planner {
 			blobs.remember(entry.blob);
 	}
 
-	#bytesOf(file: RawPath, blob: Blob): Buffer {
+	#bytesOf(file: RawPath, blob: BlobRef): Buffer {
 		const {blobs, project} = this.#options;
 		const bytes = blobs.read(blob);
 		if (bytes) return bytes;
-		throw new Error(`The saved copy of ${labelFor(project, file)} is missing or damaged, so nothing was changed.`);
+		throw new Error(`The saved copy of ${rawPathLabel(project, file)} is missing or damaged, so nothing was changed.`);
 	}
 
 	#entryAt(file: RawPath): Entry {
-		return this.#isListed(file) ? capture(file, this.#options.blobs) : none;
+		return this.#isListed(file) ? savePath(file, this.#options.blobs) : absent;
 	}
 
 	/** Goes by the parent's listing, so that neither a link above nor a name in other letter case counts as the path. */
@@ -177,13 +177,13 @@ class Planner {
 		if (!this.#listings.has(parent))
 			this.#listings.set(
 				parent,
-				unlessDenied(() => new Set(namesIn(parent))),
+				unlessDenied(() => new Set(rawNames(parent))),
 			);
 		return this.#listings.get(parent)?.has(path.basename(file)) ?? true;
 	}
 
 	#isFolder(file: RawPath): boolean {
-		const isFolder = this.#folders.get(file) ?? (this.#isListed(file) && !!statsOf(file)?.isDirectory());
+		const isFolder = this.#folders.get(file) ?? (this.#isListed(file) && !!rawStats(file)?.isDirectory());
 		this.#folders.set(file, isFolder);
 		return isFolder;
 	}
@@ -193,7 +193,7 @@ class Planner {
 export function planReversal(changes: Change[], options: PlanOptions): Plan {
 	const planner = new Planner(options);
 	const attempted = new Map(options.attempted.map(change => [change.path, change.after]));
-	for (const [file, chain] of chainsOf(changes)) planner.reverse(file, chain, attempted.get(file));
+	for (const [file, chain] of chainsByPath(changes)) planner.reverse(file, chain, attempted.get(file));
 	planner.fitFolders();
 	return planner.plan;
 }

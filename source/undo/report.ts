@@ -9,7 +9,7 @@ export type UndoOptions = {
 	force?: boolean;
 };
 
-type Finding = {file: string; reason: string};
+type FileReason = {file: string; reason: string};
 
 /** Files are given by label, and folders end in a slash. After a conflict, nothing was changed. */
 export type UndoReport = {
@@ -22,9 +22,9 @@ export type UndoReport = {
 	merged: string[];
 	/** Files in ignored folders, such as build output, are counted and not listed. */
 	generated: number;
-	conflicts: Finding[];
+	conflicts: FileReason[];
 	/** Changed by the turns, and left as they are. */
-	notCovered: Finding[];
+	notCovered: FileReason[];
 	/** Folders in which a command's changes may have gone unseen. */
 	unwatched: string[];
 	/** A turn was cut short, so whatever changed until the next run counts as its work. */
@@ -35,7 +35,7 @@ export type UndoReport = {
 
 const listLimit = 50;
 
-export function listed(names: string[], limit = 5): string {
+export function shortList(names: string[], limit = 5): string {
 	return names.slice(0, limit).join(', ') + (names.length > limit ? ` and ${names.length - limit} more` : '');
 }
 
@@ -50,7 +50,7 @@ export function reportLines(report: UndoReport): string[] {
 	if (outcome === 'nothing') return [`Nothing to ${direction}.`];
 	const [only] = turns;
 	const subject = only?.label && turns.length === 1 ? `"${oneLine(only.label, 60)}"` : count(turns.length, 'turn');
-	const explained = (findings: Finding[]) => findings.map(({file, reason}) => `${file} (${reason})`);
+	const explained = (files: FileReason[]) => files.map(({file, reason}) => `${file} (${reason})`);
 	if (outcome === 'conflict') {
 		return [
 			`Cannot ${direction} ${subject} without losing later changes, so nothing was changed.`,
@@ -59,7 +59,7 @@ export function reportLines(report: UndoReport): string[] {
 	}
 	const isDone = outcome === 'done';
 	const notes = [
-		report.unwatched.length > 0 && `Anything that commands did in ${listed(report.unwatched)} is not covered.`,
+		report.unwatched.length > 0 && `Anything that commands did in ${shortList(report.unwatched)} is not covered.`,
 		report.background && 'Anything that a background command did between turns is not covered.',
 		report.recovered &&
 			'The turn was cut short, so your own changes since then may be among these. Redo brings them back.',

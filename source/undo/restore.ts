@@ -5,20 +5,18 @@ import type {Blobs} from './blobs.ts';
 import {
 	type Access,
 	type Change,
-	capture,
 	type FileEntry,
+	fromRawPath,
+	fsPath,
 	isInPlace,
 	isSame,
-	onDisk,
 	type RawPath,
-	statsOf,
-	textOf,
+	rawStats,
+	savePath,
 	unlessDenied,
 } from './entry.ts';
+import {temporaryName} from './journal.ts';
 import {childPath} from './tree.ts';
-
-/** Named after the step, so that recovery can find it. */
-export const temporaryName = (step: string): string => `.inkling-${step}.tmp`;
 
 function setAccess(file: fs.PathLike, {mode, owner}: Access): void {
 	if (owner) unlessDenied(() => fs.chownSync(file, ...owner));
@@ -26,8 +24,8 @@ function setAccess(file: fs.PathLike, {mode, owner}: Access): void {
 }
 
 function isRealFolder(folder: RawPath): boolean {
-	const real = unlessMissing(() => fs.realpathSync.native(onDisk(folder), 'latin1'));
-	return real === folder && !!statsOf(folder)?.isDirectory();
+	const real = unlessMissing(() => fs.realpathSync.native(fsPath(folder), 'latin1'));
+	return real === folder && !!rawStats(folder)?.isDirectory();
 }
 
 class Restorer {
@@ -45,11 +43,11 @@ class Restorer {
 		if (before.kind === 'none' || before.kind === after.kind) return;
 		this.#enter(file);
 		if (before.kind === 'folder') {
-			fs.rmdirSync(onDisk(file));
+			fs.rmdirSync(fsPath(file));
 			this.#folders.delete(file);
 		} else {
 			this.#assertAsPlanned({path: file, before, after});
-			fs.unlinkSync(onDisk(file));
+			fs.unlinkSync(fsPath(file));
 		}
 	}
 
@@ -58,20 +56,20 @@ class Restorer {
 		if (after.kind === 'none') return;
 		this.#enter(file);
 		if (after.kind === 'folder') {
-			if (before.kind !== 'folder') fs.mkdirSync(onDisk(file), after.mode | 0o700);
+			if (before.kind !== 'folder') fs.mkdirSync(fsPath(file), after.mode | 0o700);
 			this.#folders.set(file, after);
 			return;
 		}
 		this.#assertAsPlanned(change);
-		if (after.kind === 'link') this.#replace(file, temporary => fs.symlinkSync(onDisk(after.target), temporary));
+		if (after.kind === 'link') this.#replace(file, temporary => fs.symlinkSync(fsPath(after.target), temporary));
 		if (after.kind !== 'file') return;
 		const bytes = this.#blobs.read(after.blob);
-		if (!bytes) throw new Error(`The saved copy of ${textOf(file)} has gone.`);
+		if (!bytes) throw new Error(`The saved copy of ${fromRawPath(file)} has gone.`);
 		if (isInPlace(before, after)) {
-			fs.chmodSync(onDisk(file), after.mode | 0o200);
-			fs.writeFileSync(onDisk(file), bytes, {flag: 'r+'});
-			fs.truncateSync(onDisk(file), bytes.length);
-			setAccess(onDisk(file), after);
+			fs.chmodSync(fsPath(file), after.mode | 0o200);
+			fs.writeFileSync(fsPath(file), bytes, {flag: 'r+'});
+			fs.truncateSync(fsPath(file), bytes.length);
+			setAccess(fsPath(file), after);
 			return;
 		}
 		this.#replace(file, temporary => {
@@ -83,37 +81,37 @@ class Restorer {
 	/** Joins a file to its hard link again, if the two are alike. */
 	relink(file: RawPath, entry: FileEntry): void {
 		const {twin} = entry;
-		if (!twin || !isRealFolder(path.dirname(twin)) || statsOf(twin)?.ino === statsOf(file)?.ino) return;
-		if (isSame(capture(twin, this.#blobs), entry))
-			this.#replace(file, temporary => fs.linkSync(onDisk(twin), temporary));
+		if (!twin || !isRealFolder(path.dirname(twin)) || rawStats(twin)?.ino === rawStats(file)?.ino) return;
+		if (isSame(savePath(twin, this.#blobs), entry))
+			this.#replace(file, temporary => fs.linkSync(fsPath(twin), temporary));
 	}
 
 	closeFolders(): void {
 		for (const [folder, access] of [...this.#folders].sort(([a], [b]) => (a < b ? 1 : -1)))
-			if (isRealFolder(folder)) setAccess(onDisk(folder), access);
+			if (isRealFolder(folder)) setAccess(fsPath(folder), access);
 	}
 
 	#enter(file: RawPath): void {
 		const folder = path.dirname(file);
-		if (!isRealFolder(folder)) throw new Error(`${textOf(folder)} is no longer a folder.`);
-		const mode = (statsOf(folder)?.mode ?? 0) & 0o7777;
+		if (!isRealFolder(folder)) throw new Error(`${fromRawPath(folder)} is no longer a folder.`);
+		const mode = (rawStats(folder)?.mode ?? 0) & 0o7777;
 		if (mode & 0o200) return;
 		if (!this.#folders.has(folder)) this.#folders.set(folder, {mode});
-		fs.chmodSync(onDisk(folder), mode | 0o200);
+		fs.chmodSync(fsPath(folder), mode | 0o200);
 	}
 
 	/** A save made since the plan has no copy in the store, so it must not be overwritten. */
 	#assertAsPlanned({path: file, before, after}: Change): void {
-		const now = capture(file, this.#blobs);
+		const now = savePath(file, this.#blobs);
 		if (now.kind !== 'none' && !isSame(now, before) && !isSame(now, after))
-			throw new Error(`${textOf(file)} changed just now.`);
+			throw new Error(`${fromRawPath(file)} changed just now.`);
 	}
 
 	#replace(file: RawPath, make: (temporary: fs.PathLike) => void): void {
-		const temporary = onDisk(childPath(path.dirname(file), temporaryName(this.#step)));
+		const temporary = fsPath(childPath(path.dirname(file), temporaryName(this.#step)));
 		try {
 			make(temporary);
-			fs.renameSync(temporary, onDisk(file));
+			fs.renameSync(temporary, fsPath(file));
 		} catch (error) {
 			unlessMissing(() => fs.unlinkSync(temporary));
 			throw error;

@@ -1,10 +1,11 @@
-import fs from 'node:fs';
+import {statSync} from 'node:fs';
 import path from 'node:path';
+import {ensureDirSync, removeSync} from 'fs-extra/esm';
 import type {Events} from '../base/events.ts';
 import {sha256} from '../base/text.ts';
 import {Blobs} from './blobs.ts';
 import {generationsIn, isRunning, Journal, listFolder, nameAfter, stepsIn} from './journal.ts';
-import type {Node} from './tree.ts';
+import type {TreeNode} from './tree.ts';
 
 export type CheckpointOptions = {
 	project: string;
@@ -19,9 +20,9 @@ const defaultLimit = {bytes: 2 ** 30, steps: 500};
 const unusedLimitMs = 30 * 24 * 3600 * 1000;
 
 /** A generation as this instance knows it, with the latest view of the project whose content is all there. */
-export type Generation = {blobs: Blobs; tree?: Node};
+export type Generation = {blobs: Blobs; tree?: TreeNode};
 
-const statsIn = (folder: string, name: string) => fs.statSync(path.join(folder, name), {throwIfNoEntry: false});
+const statsIn = (folder: string, name: string) => statSync(path.join(folder, name), {throwIfNoEntry: false});
 
 /**
  * One project's checkpoints. A generation is a folder that depends on no other, so collecting is removing an old
@@ -45,8 +46,8 @@ export class Store {
 		let name = generationsIn(this.folder).at(-1);
 		if (!name || (step === 'turn' && this.#isFull(path.join(this.folder, name)))) {
 			name = nameAfter(name);
-			fs.mkdirSync(path.join(this.folder, name), {recursive: true, mode: 0o700});
-			this.#collect();
+			ensureDirSync(path.join(this.folder, name), 0o700);
+			this.#collectGarbage();
 		}
 		if (this.#current?.blobs.generation !== name) this.#current = {blobs: new Blobs(this.folder, name)};
 		const journal = Journal.create(this.folder, name);
@@ -66,12 +67,12 @@ export class Store {
 		return names.reduce((sum, name) => sum + (statsIn(folder, name)?.size ?? 0), 0) >= bytes;
 	}
 
-	#collect(): void {
+	#collectGarbage(): void {
 		const remove = (store: string, generations: string[]) => {
 			if (generations.length === 0) return;
 			const inUse = stepsIn(store).filter(isRunning);
 			for (const name of generations.filter(name => !inUse.some(step => step.generation === name)))
-				fs.rmSync(path.join(store, name), {recursive: true, force: true});
+				removeSync(path.join(store, name));
 		};
 		remove(this.folder, generationsIn(this.folder).slice(0, -2));
 		const root = path.dirname(this.folder);

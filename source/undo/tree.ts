@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import type {Blob, Blobs} from './blobs.ts';
-import {type Change, type Entry, isFolder, isSame, none, type RawPath} from './entry.ts';
+import type {BlobRef, Blobs} from './blobs.ts';
+import {absent, type Change, type Entry, isFolder, isSame, type RawPath} from './entry.ts';
 
 /** A view of the project. Nodes never change, and a later view shares those that are still true. */
-export type Node = {
+export type TreeNode = {
 	name: string;
 	path: RawPath;
 	entry: Entry;
@@ -13,30 +13,30 @@ export type Node = {
 	/** Of something uncovered: what it is known by if it is moved. */
 	identity?: string;
 	ignored?: boolean;
-	children?: Node[];
+	children?: TreeNode[];
 	/** The children as saved; filled in on first need. */
-	listing?: Blob;
+	listing?: BlobRef;
 };
 
 export const childPath = (folder: RawPath, name: string): RawPath =>
 	folder.endsWith(path.sep) ? folder + name : folder + path.sep + name;
 
-function saveNodes(nodes: Node[], blobs: Blobs): Blob {
+function saveNodes(nodes: TreeNode[], blobs: Blobs): BlobRef {
 	for (const node of nodes) if (node.children) node.listing ??= saveNodes(node.children, blobs);
 	return blobs.put(Buffer.from(JSON.stringify(nodes.map(node => ({...node, path: undefined, children: undefined})))));
 }
 
 /** Writes only the folders that differ from a view saved earlier. */
-export const saveTree = (tree: Node, blobs: Blobs): Blob => saveNodes([tree], blobs);
+export const saveTree = (tree: TreeNode, blobs: Blobs): BlobRef => saveNodes([tree], blobs);
 
 /** Throws unless every file's content is in the store too. */
-export function loadTree(saved: Blob, project: RawPath, blobs: Blobs): Node {
+export function loadTree(saved: BlobRef, project: RawPath, blobs: Blobs): TreeNode {
 	const sizes = new Map<string, number>();
-	const load = (listing: Blob, folder?: RawPath): Node[] => {
+	const load = (listing: BlobRef, folder?: RawPath): TreeNode[] => {
 		const bytes = blobs.read(listing);
 		if (!bytes) throw new Error(`A snapshot is missing or damaged in ${blobs.folder}.`);
 		blobs.remember(listing);
-		const nodes: Node[] = JSON.parse(bytes.toString());
+		const nodes: TreeNode[] = JSON.parse(bytes.toString());
 		for (const node of nodes) {
 			node.path = folder === undefined ? project : childPath(folder, node.name);
 			if (node.listing) node.children = load(node.listing, node.path);
@@ -48,17 +48,17 @@ export function loadTree(saved: Blob, project: RawPath, blobs: Blobs): Node {
 		}
 		return nodes;
 	};
-	return load(saved)[0] as Node;
+	return load(saved)[0] as TreeNode;
 }
 
-export function nodesWhere(tree: Node, matches: (node: Node) => boolean, found: Node[] = []): Node[] {
+export function nodesWhere(tree: TreeNode, matches: (node: TreeNode) => boolean, found: TreeNode[] = []): TreeNode[] {
 	if (matches(tree)) found.push(tree);
 	for (const child of tree.children ?? []) nodesWhere(child, matches, found);
 	return found;
 }
 
 /** Points each hard-linked file at one name of its group, an unchanged one if there is any. */
-function noteTwins(changes: Change[], side: 'before' | 'after', tree: Node): void {
+function noteTwins(changes: Change[], side: 'before' | 'after', tree: TreeNode): void {
 	const inodeOf = (entry: Entry) => (entry.kind === 'file' ? entry.inode : undefined);
 	if (!changes.some(change => inodeOf(change[side]))) return;
 	const changed = new Set(changes.map(change => change.path));
@@ -73,11 +73,11 @@ function noteTwins(changes: Change[], side: 'before' | 'after', tree: Node): voi
 	}
 }
 
-export function changesBetween(oldTree: Node, newTree: Node): Change[] {
+export function changesBetween(oldTree: TreeNode, newTree: TreeNode): Change[] {
 	const changes: Change[] = [];
-	const compare = (path: RawPath, old: Node | undefined, now: Node | undefined, generated?: boolean) => {
+	const compare = (path: RawPath, old: TreeNode | undefined, now: TreeNode | undefined, generated?: boolean) => {
 		if (old === now) return;
-		const [before, after] = [old?.entry ?? none, now?.entry ?? none];
+		const [before, after] = [old?.entry ?? absent, now?.entry ?? absent];
 		if (!isSame(before, after)) changes.push({path, before, after, generated});
 		// What is in a folder that was not entered is unknown, not absent.
 		if ([before, after].some(entry => entry.kind === 'uncovered' && isFolder(entry))) return;
