@@ -1,21 +1,22 @@
-import {closeSync, fstatSync, mkdirSync, openSync, readFileSync, writeSync} from 'node:fs';
+import {closeSync, fstatSync, openSync, readFileSync, writeSync} from 'node:fs';
 import path from 'node:path';
+import {ensureDirSync} from 'fs-extra/esm';
 import {UsageError, unlessMissing, whyUnwritten} from '../base/errors.ts';
 import type {ChatEvent} from '../base/events.ts';
 import {type Call, interruptedResult, type Message, newId, type ResultMessage} from '../base/messages.ts';
 import {formatVersion, type Header, parseConversation, savedEvents} from './format.ts';
 
 /** The events that still stand, once each rewind has taken its turns away. */
-export function withoutRewound(events: ChatEvent[]): ChatEvent[] {
-	const standing: ChatEvent[] = [];
+function withoutRewound(events: ChatEvent[]): ChatEvent[] {
+	const kept: ChatEvent[] = [];
 	for (const event of events) {
-		if (event.type !== 'rewound') standing.push(event);
+		if (event.type !== 'rewound') kept.push(event);
 		else {
-			const start = standing.findLastIndex(each => each.type === 'turn_start' && each.id === event.turnId);
-			if (start !== -1) standing.length = start;
+			const start = kept.findLastIndex(each => each.type === 'turn_start' && each.id === event.turnId);
+			if (start !== -1) kept.length = start;
 		}
 	}
-	return standing;
+	return kept;
 }
 
 /** The messages that a model would be sent. Every call gets a result, even one that a crash cut short. */
@@ -122,7 +123,7 @@ export class Conversation {
 	}
 
 	#flush(): void {
-		if (this.#handle === undefined) mkdirSync(this.#folder, {recursive: true, mode: 0o700});
+		if (this.#handle === undefined) ensureDirSync(this.#folder, 0o700);
 		this.#handle ??= openSync(this.file, 'a', 0o600);
 		if (fstatSync(this.#handle).size !== this.#size) {
 			// Another instance has gone on with this conversation, so ours goes on as a copy.

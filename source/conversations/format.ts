@@ -4,6 +4,35 @@ import {UsageError} from '../base/errors.ts';
 import type {ChatEvent} from '../base/events.ts';
 import {isRecord, parseOrUndefined} from '../base/json.ts';
 
+export const formatVersion = 1;
+
+/** A conversation file's first line. Each later line is one event. */
+export type Header = {version: number; project: string; started: string; overview: string};
+
+export const savedEvents = new Set<ChatEvent['type']>([
+	'turn_start',
+	'user',
+	'answer',
+	'tool_result',
+	'usage',
+	'compacted',
+	'rewound',
+	'receipt',
+	'turn_end',
+]);
+
+export const conversationsRoot = (dataFolder: string) => path.join(dataFolder, 'conversations');
+
+/** Readable, and told apart by a short hash. Headers settle any clash, so it need not wait for `node:crypto`. */
+export function conversationsFolder(dataFolder: string, project: string): string {
+	let hash = 0;
+	for (let index = 0; index < project.length; index++) hash = (Math.imul(hash, 31) + project.charCodeAt(index)) >>> 0;
+	return path.join(
+		conversationsRoot(dataFolder),
+		`${path.basename(project).replace(/\W/g, '-').slice(0, 40)}-${hash.toString(36)}`,
+	);
+}
+
 /** What the model, the screen and the totals read of each event. Other fields pass unchecked. */
 function eventSchema() {
 	const [text, number] = [z.string(), z.number()];
@@ -52,38 +81,9 @@ function eventSchema() {
 // Built on first use, since a new conversation reads nothing.
 let schema: ReturnType<typeof eventSchema> | undefined;
 
-export function isSavedEvent(value: unknown): value is ChatEvent {
+function isSavedEvent(value: unknown): value is ChatEvent {
 	schema ??= eventSchema();
 	return schema.safeParse(value).success;
-}
-
-export const formatVersion = 1;
-
-/** A conversation file's first line. Each later line is one event. */
-export type Header = {version: number; project: string; started: string; overview: string};
-
-export const savedEvents = new Set<ChatEvent['type']>([
-	'turn_start',
-	'user',
-	'answer',
-	'tool_result',
-	'usage',
-	'compacted',
-	'rewound',
-	'receipt',
-	'turn_end',
-]);
-
-export const conversationsRoot = (dataFolder: string) => path.join(dataFolder, 'conversations');
-
-/** Readable, and told apart by a short hash. Headers settle any clash, so it need not wait for `node:crypto`. */
-export function conversationsFolder(dataFolder: string, project: string): string {
-	let hash = 0;
-	for (let index = 0; index < project.length; index++) hash = (Math.imul(hash, 31) + project.charCodeAt(index)) >>> 0;
-	return path.join(
-		conversationsRoot(dataFolder),
-		`${path.basename(project).replace(/\W/g, '-').slice(0, 40)}-${hash.toString(36)}`,
-	);
 }
 
 /** A line that a crash tore, or that has lost its shape, is counted and passed over. */

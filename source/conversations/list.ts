@@ -6,7 +6,7 @@ import {oneLine} from '../base/text.ts';
 
 export type SavedConversation = {id: string; project: string; updated: Date; title: string};
 
-function startOf(file: string): string {
+function readStart(file: string): string {
 	const handle = openSync(file, 'r');
 	try {
 		const buffer = Buffer.allocUnsafe(8192);
@@ -27,7 +27,7 @@ export function* savedConversations(folder: string, project?: string): Generator
 		})
 		.sort((one, other) => other.time - one.time);
 	for (const {file, time} of files) {
-		const start = startOf(file);
+		const start = readStart(file);
 		const header = parseOrUndefined(start.trimStart().split('\n', 1)[0] ?? '');
 		if (!isRecord(header) || typeof header.project !== 'string' || (project && header.project !== project)) continue;
 		// The first prompt may run past what was read, so its line is not parsed whole.

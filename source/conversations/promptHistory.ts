@@ -1,5 +1,7 @@
-import {appendFileSync, mkdirSync, readFileSync} from 'node:fs';
+import {appendFileSync, readFileSync} from 'node:fs';
 import path from 'node:path';
+import {ensureDirSync} from 'fs-extra/esm';
+import {unlessFailing} from '../base/errors.ts';
 import {isRecord, parseOrUndefined} from '../base/json.ts';
 
 const version = 1;
@@ -24,7 +26,7 @@ export class PromptHistory {
 	add(text: string): void {
 		if (text.length > maxPromptLength) return;
 		try {
-			mkdirSync(path.dirname(this.#file), {recursive: true, mode: 0o700});
+			ensureDirSync(path.dirname(this.#file), 0o700);
 			// The line break comes first, so that a torn line spoils only itself.
 			appendFileSync(this.#file, `\n${JSON.stringify({version, text})}`, {mode: 0o600});
 		} catch {
@@ -35,18 +37,10 @@ export class PromptHistory {
 	}
 
 	#read(): string[] {
-		try {
-			const entries = new TextDecoder()
-				.decode(readFileSync(this.#file))
-				.split('\n')
-				.slice(-maxPrompts)
-				.reverse()
-				.map(parseOrUndefined);
-			return [
-				...new Set(entries.flatMap(entry => (isRecord(entry) && typeof entry.text === 'string' ? entry.text : []))),
-			];
-		} catch {
-			return [];
-		}
+		const text = unlessFailing(() => new TextDecoder().decode(readFileSync(this.#file))) ?? '';
+		const entries = text.split('\n').slice(-maxPrompts).reverse().map(parseOrUndefined);
+		return [
+			...new Set(entries.flatMap(entry => (isRecord(entry) && typeof entry.text === 'string' ? entry.text : []))),
+		];
 	}
 }

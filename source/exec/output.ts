@@ -1,10 +1,10 @@
-import {rmSync} from 'node:fs';
 import path from 'node:path';
+import {removeSync} from 'fs-extra/esm';
 import {unlessFailing} from '../base/errors.ts';
 import {clip, sha256, tail, withoutColour} from '../base/text.ts';
 import {realLocation} from '../files/location.ts';
 import {savePrivately} from '../files/save.ts';
-import {clearAtExit} from './exitCleanup.ts';
+import {clearAtExit} from './process.ts';
 
 /** Keeps the start and the end of any amount of output, in bounded memory. */
 export class OutputBuffer {
@@ -69,7 +69,7 @@ export class OutputCopies {
 		// Named by content, so that a call that is repeated to no effect gives the very same result.
 		const file = path.join(folder, `${sha256(text).slice(0, 8)}.txt`);
 		this.#files = [file, ...this.#files.filter(other => other !== file)];
-		for (const old of this.#files.splice(maxCopies)) rmSync(old, {force: true});
+		for (const old of this.#files.splice(maxCopies)) removeSync(old);
 		savePrivately(file, text);
 		return file;
 	}

@@ -1,3 +1,4 @@
+import type {ChildProcess} from 'node:child_process';
 import {once} from 'node:events';
 import {accessSync, constants, readdirSync, realpathSync, statSync} from 'node:fs';
 import type {Socket} from 'node:net';
@@ -6,7 +7,7 @@ import {setTimeout as sleep} from 'node:timers/promises';
 import {codeOf, messageOf, unlessFailing} from '../base/errors.ts';
 import {isWithin} from '../base/paths.ts';
 import {type ProcessStatus, readProcessStatus} from '../base/processStatus.ts';
-import {clearAtExit, watchForDeath} from './exitCleanup.ts';
+import {shellWord} from '../base/text.ts';
 
 const pollMs = 10;
 const graceMs = 1000;
@@ -24,7 +25,7 @@ function livingProcesses(): ProcessStatus[] {
 }
 
 /** The processes that one command started. A process group is too narrow: `timeout` and job control leave it. */
-export class ProcessGroup {
+class ProcessGroup {
 	readonly #leader: number;
 	readonly #sessions: Set<number>;
 
@@ -66,6 +67,53 @@ export class ProcessGroup {
 	}
 }
 
+/** What must not outlive this process: a session of processes, a folder if it is empty, or a whole folder. */
+type CleanupTask = {session: number} | {emptyFolders: string[]} | {tree: string};
+
+const cleanupTasks = new Set<CleanupTask>();
+const cleanupOptions = {cwd: '/', env: {PATH: '/usr/bin:/bin:/run/current-system/sw/bin', newline: '\n'}};
+let watchdog: ChildProcess | undefined;
+
+const quoted = (text: string) => shellWord(text).replaceAll('\n', `'"$newline"'`);
+
+/** One line of shell. Processes go first, since they could still be using the folders. */
+function cleanupScript(): string {
+	const all = [...cleanupTasks];
+	const sessions = all.flatMap(each => ('session' in each ? each.session : []));
+	const send = (signal: string) => sessions.map(id => `kill -s ${signal} -- -${id}; pkill -${signal} -s ${id}`);
+	return [
+		...(sessions.length > 0 ? [...send('TERM'), 'sleep 0.2', ...send('KILL')] : []),
+		...all.flatMap(each => ('emptyFolders' in each ? `rmdir ${each.emptyFolders.map(quoted).join(' ')}` : [])),
+		...all.flatMap(each => ('tree' in each ? `rm -rf ${quoted(each.tree)}` : [])),
+	].join('; ');
+}
+
+/** Starts a small shell that runs the latest script when its input closes, as it does even after `kill -9`. */
+function startWatchdog(): ChildProcess {
+	if (watchdog) return watchdog;
+	const {spawn, spawnSync} = process.getBuiltinModule('node:child_process');
+	const script = 'while read -r line; do plan=$line; done; eval "$plan"';
+	watchdog = spawn('/bin/sh', ['-c', script], {...cleanupOptions, detached: true, stdio: ['pipe', 'ignore', 'ignore']});
+	watchdog.on('error', () => {}).unref();
+	watchdog.stdin?.on('error', () => {});
+	process.on('exit', () => {
+		if (cleanupTasks.size > 0) spawnSync('/bin/sh', ['-c', cleanupScript()], {...cleanupOptions, stdio: 'ignore'});
+		watchdog?.kill('SIGKILL');
+	});
+	return watchdog;
+}
+
+/** Carries out `task` however this process ends, unless the returned function is called first. */
+export function clearAtExit(task: CleanupTask): () => void {
+	const update = () => startWatchdog().stdin?.write(`${cleanupScript()}\n`);
+	cleanupTasks.add(task);
+	update();
+	return () => {
+		cleanupTasks.delete(task);
+		update();
+	};
+}
+
 export type Program = {file: string; args: string[]};
 
 export type ProcessOptions = {
@@ -85,31 +133,13 @@ export type ProcessOptions = {
 /** `exitCode` is `null` when the process was stopped. `leftovers`: it left processes running, which were ended. */
 export type ProcessEnd = {exitCode: number | null; timedOut: boolean; leftovers: boolean};
 
-/** Looks a program up on `searchPath`, passing over whatever the project could have put there. */
-export function findOutsideProject(name: string, searchPath: string | undefined, project: string): string | undefined {
-	for (const folder of (searchPath ?? '').split(path.delimiter).filter(path.isAbsolute)) {
-		try {
-			const file = realpathSync.native(path.join(folder, name));
-			accessSync(file, constants.X_OK);
-			const steps = [folder, realpathSync.native(folder), file];
-			if (statSync(file).isFile() && !steps.some(step => isWithin(project, step))) return file;
-		} catch {
-			// Not in this folder.
-		}
-	}
-	return undefined;
-}
-
-/** How long stragglers, such as the `tee` of `> >(tee log)`, get to finish by themselves. */
-const drainMs = 150;
-
 /** The program's session ends with this process, unless `forget` is called first. */
 export async function startProcess(
 	{file, args}: Program,
 	{cwd, env, input}: Pick<ProcessOptions, 'cwd' | 'env' | 'input'>,
 ) {
 	const {spawn} = process.getBuiltinModule('node:child_process');
-	watchForDeath();
+	startWatchdog();
 	try {
 		const stdin = input === undefined ? 'ignore' : 'pipe';
 		const child = spawn(file, args, {cwd, env, detached: true, stdio: [stdin, 'pipe', 'pipe']});
@@ -120,6 +150,9 @@ export async function startProcess(
 		throw new Error(`Cannot run ${file}: ${cause}`);
 	}
 }
+
+/** How long stragglers, such as the `tee` of `> >(tee log)`, get to finish by themselves. */
+const drainMs = 150;
 
 /** Runs a program in a session of its own, with no terminal, and ends that session when the program exits. */
 export async function runProcess(program: Program, options: ProcessOptions): Promise<ProcessEnd> {
@@ -165,4 +198,19 @@ export async function runProcess(program: Program, options: ProcessOptions): Pro
 	for (const pipe of pipes) pipe.destroy();
 	forget();
 	return {exitCode: wasStopped ? null : exitCode, timedOut, leftovers};
+}
+
+/** Looks a program up on `searchPath`, passing over whatever the project could have put there. */
+export function findOutsideProject(name: string, searchPath: string | undefined, project: string): string | undefined {
+	for (const folder of (searchPath ?? '').split(path.delimiter).filter(path.isAbsolute)) {
+		try {
+			const file = realpathSync.native(path.join(folder, name));
+			accessSync(file, constants.X_OK);
+			const steps = [folder, realpathSync.native(folder), file];
+			if (statSync(file).isFile() && !steps.some(step => isWithin(project, step))) return file;
+		} catch {
+			// Not in this folder.
+		}
+	}
+	return undefined;
 }

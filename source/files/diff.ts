@@ -2,7 +2,7 @@ import {diffArrays} from 'diff';
 import type {Display, Hunk} from '../base/messages.ts';
 import {head} from '../base/text.ts';
 
-export type Run = {kind: ' ' | '-' | '+'; lines: string[]};
+type LineRun = {kind: ' ' | '-' | '+'; lines: string[]};
 
 // The search is quadratic in the number of changed lines.
 const maxEditLength = 1000;
@@ -10,7 +10,7 @@ const contextLines = 2;
 const shownLineLimit = 5000;
 const shownLineLength = 2000;
 
-function search(before: string[], after: string[]): Run[] | undefined {
+function shortestDiff(before: string[], after: string[]): LineRun[] | undefined {
 	return diffArrays(before, after, {maxEditLength})?.map(({added, removed, value}) => ({
 		kind: added ? '+' : removed ? '-' : ' ',
 		lines: value,
@@ -18,13 +18,13 @@ function search(before: string[], after: string[]): Run[] | undefined {
 }
 
 /** For heavy rewrites: keeps, in one pass, each old line that next turns up unchanged and only once. */
-function alignUniqueLines(before: string[], after: string[]): Run[] {
+function alignUniqueLines(before: string[], after: string[]): LineRun[] {
 	const positions = new Map<string, number>();
 	for (const [index, line] of before.entries()) positions.set(line, positions.has(line) ? -1 : index);
-	const runs: Run[] = [];
+	const runs: LineRun[] = [];
 	let [oldNext, newNext] = [0, 0];
 	const addGap = (oldEnd: number, newEnd: number) =>
-		runs.push(...withinEnds(before.slice(oldNext, oldEnd), after.slice(newNext, newEnd), replaceWhole));
+		runs.push(...diffBetweenCommonEnds(before.slice(oldNext, oldEnd), after.slice(newNext, newEnd), replaceWhole));
 	for (const [index, line] of after.entries()) {
 		const position = positions.get(line) ?? -1;
 		if (position < oldNext) continue;
@@ -36,29 +36,29 @@ function alignUniqueLines(before: string[], after: string[]): Run[] {
 	return runs;
 }
 
-function replaceWhole(before: string[], after: string[]): Run[] {
+function replaceWhole(before: string[], after: string[]): LineRun[] {
 	return [
 		{kind: '-', lines: before},
 		{kind: '+', lines: after},
 	];
 }
 
-function withinEnds(before: string[], after: string[], compare: typeof replaceWhole): Run[] {
+function diffBetweenCommonEnds(before: string[], after: string[], compare: typeof replaceWhole): LineRun[] {
 	const shorter = Math.min(before.length, after.length);
 	let [start, end] = [0, 0];
 	while (start < shorter && before[start] === after[start]) start++;
 	while (end < shorter - start && before.at(-1 - end) === after.at(-1 - end)) end++;
 	const middle = compare(before.slice(start, before.length - end), after.slice(start, after.length - end));
-	const same = (lines: string[]): Run => ({kind: ' ', lines});
+	const same = (lines: string[]): LineRun => ({kind: ' ', lines});
 	return [same(before.slice(0, start)), ...middle, same(before.slice(before.length - end))].filter(
 		run => run.lines.length > 0,
 	);
 }
 
-export function diffLines(before: string[], after: string[]): Run[] {
-	return withinEnds(before, after, (oldLines, newLines) => {
+export function diffLines(before: string[], after: string[]): LineRun[] {
+	return diffBetweenCommonEnds(before, after, (oldLines, newLines) => {
 		if (oldLines.length === 0 || newLines.length === 0) return replaceWhole(oldLines, newLines);
-		return search(oldLines, newLines) ?? alignUniqueLines(oldLines, newLines);
+		return shortestDiff(oldLines, newLines) ?? alignUniqueLines(oldLines, newLines);
 	});
 }
 

@@ -1,16 +1,16 @@
 import {opendirSync} from 'node:fs';
 import path from 'node:path';
 
-const characterLimit = 600;
-const entryLimit = 200;
-const dull = /^(\.(?!github$|env\.example$).*|node_modules|dist|build|target|vendor|venv|__pycache__|coverage)$/;
+const maxCharacters = 600;
+const maxEntries = 200;
+const skippedName = /^(\.(?!github$|env\.example$).*|node_modules|dist|build|target|vendor|venv|__pycache__|coverage)$/;
 
 function namesIn(folder: string): string[] {
 	const names: string[] = [];
 	try {
 		const handle = opendirSync(folder);
-		for (let entry = handle.readSync(); entry && names.length < entryLimit; entry = handle.readSync()) {
-			if (!dull.test(entry.name) && !/\p{Cc}/u.test(entry.name))
+		for (let entry = handle.readSync(); entry && names.length < maxEntries; entry = handle.readSync()) {
+			if (!skippedName.test(entry.name) && !/\p{Cc}/u.test(entry.name))
 				names.push(entry.name + (entry.isDirectory() ? '/' : ''));
 		}
 		handle.closeSync();
@@ -34,7 +34,7 @@ function levelBelow(project: string, folders: string[]): string[] {
 /** The project's names, top level first and then as deep as a few lines allow. */
 export function overviewOf(project: string): string {
 	const shown: string[] = [];
-	let room = characterLimit;
+	let room = maxCharacters;
 	for (let folders = ['']; folders.length > 0 && room >= 0; ) {
 		const fitting = levelBelow(project, folders).filter(name => {
 			room -= name.length + 2;

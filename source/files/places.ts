@@ -1,4 +1,5 @@
-import {existsSync, realpathSync} from 'node:fs';
+// Which paths are secret or protected, and how to find them in a project.
+import {type Dirent, existsSync, readdirSync, realpathSync, statSync} from 'node:fs';
 import path from 'node:path';
 import {foldName, isWithin, withSlashes} from '../base/paths.ts';
 
@@ -36,7 +37,7 @@ export const credentialPaths = [
 
 const comparable = (file: string) => foldName(file) + path.sep;
 
-function under(folders: string[], file: string): boolean {
+function isUnderAny(folders: string[], file: string): boolean {
 	const name = comparable(file);
 	return folders.some(folder => name.startsWith(comparable(folder)));
 }
@@ -67,9 +68,65 @@ export function concernsOf(file: string, access: 'read' | 'write', places: Place
 	const inside = isWithin(project, file);
 	const concerns: Concern[] = inside ? [] : ['outside'];
 	const {hidden, startUp} = guardedIn(places);
-	const isPrivate = under(hidden, file);
+	const isPrivate = isUnderAny(hidden, file);
 	if (access === 'read') return isPrivate || isSecretName(path.basename(file)) ? [...concerns, 'secret'] : concerns;
 	const parts = withSlashes(inside ? path.relative(project, file) : file).split('/');
 	const isProtected = parts.some(isProtectedName);
-	return isPrivate || isProtected || under(startUp, file) ? [...concerns, 'protected'] : concerns;
+	return isPrivate || isProtected || isUnderAny(startUp, file) ? [...concerns, 'protected'] : concerns;
+}
+
+type Listing = {stamp: number; found: string[]; folders: string[]};
+
+/** Other people's code, or history: large, and not where a project keeps its own secrets or settings. */
+const skippedFolders = ['node_modules', 'site-packages', '.git'];
+
+/** A folder that changed this recently could change again without its time showing it. */
+const settledMs = 2000;
+
+/** Finds entries by name, shallowest first. Asking again lists only the folders that changed. */
+export class FileFinder {
+	readonly #root: string;
+	readonly #matches: (entry: Dirent) => boolean;
+	readonly #listings = new Map<string, Listing>();
+
+	constructor(root: string, matches: (entry: Dirent) => boolean) {
+		this.#root = root;
+		this.#matches = matches;
+	}
+
+	find(folderLimit: number): string[] {
+		const folders = [this.#root];
+		const found: string[][] = [];
+		for (const folder of folders) {
+			const listing = this.#list(folder);
+			if (!listing) continue;
+			found.push(listing.found);
+			folders.push(...listing.folders.slice(0, folderLimit - folders.length));
+		}
+		return found.flat();
+	}
+
+	/** Looks in just these folders, which may lie outside the root. */
+	findIn(folders: string[]): string[] {
+		return folders.flatMap(folder => this.#list(folder)?.found ?? []);
+	}
+
+	#list(folder: string): Listing | undefined {
+		try {
+			const stamp = statSync(folder).ctimeMs;
+			const known = this.#listings.get(folder);
+			if (known?.stamp === stamp) return known;
+			const listing: Listing = {stamp, found: [], folders: []};
+			for (const entry of readdirSync(folder, {withFileTypes: true})) {
+				if (this.#matches(entry)) listing.found.push(path.join(folder, entry.name));
+				else if (entry.isDirectory() && !skippedFolders.includes(entry.name))
+					listing.folders.push(path.join(folder, entry.name));
+			}
+			if (Date.now() - stamp > settledMs) this.#listings.set(folder, listing);
+			return listing;
+		} catch {
+			// It has gone, or is not ours to read.
+			return undefined;
+		}
+	}
 }

@@ -1,13 +1,12 @@
 import {readFileSync, statSync} from 'node:fs';
 import {parseEnv} from 'node:util';
 import {projectFolders} from './location.ts';
-import {isEnvName} from './places.ts';
-import {Survey} from './survey.ts';
+import {FileFinder, isEnvName} from './places.ts';
 import {parseTextFile, plainText} from './textFile.ts';
 
-const namesSecret = /(secret|password|passwd|passphrase|_pass|pwd|token|salt|(api|secret|private|access)_?key)$/i;
-const hintsSecret = /key|token|secret|pass|auth|credential/i;
-const standIn = /^(your|<|\$\{?\w+\}?$)|change[-_ ]?(me|this)|placeholder|^(.)\3+$/i;
+const secretName = /(secret|password|passwd|passphrase|_pass|pwd|token|salt|(api|secret|private|access)_?key)$/i;
+const secretHint = /key|token|secret|pass|auth|credential/i;
+const dummyValue = /^(your|<|\$\{?\w+\}?$)|change[-_ ]?(me|this)|placeholder|^(.)\3+$/i;
 const filePath = /^(~|\.{1,2})?(\/[a-z_.][\w.@-]*)+\/?$|\.(json|pem|key|txt|ya?ml)$/;
 const url = /^[a-z][a-z\d+.:-]{0,30}:\/\/(?:[^/:@]*:([^/]*)@)?[^/?#]*(.*)$/i;
 
@@ -22,7 +21,7 @@ function looksRandom(text: string): boolean {
 }
 
 /** The parts of a variable's value that are worth hiding wherever they appear. None spans a line. */
-export function secretParts(name: string, value: string): string[] {
+function secretParts(name: string, value: string): string[] {
 	if (/\n|\\n/.test(value)) return value.split(/\r?\n|\\n/).filter(looksRandom);
 	const address = url.exec(value);
 	if (address) {
@@ -30,38 +29,38 @@ export function secretParts(name: string, value: string): string[] {
 		const isStrong = password.length >= 16 || (password.length >= 10 && mixesDigits(password));
 		const user = /\/\/([^/:@]+)[^/]*@/.exec(value)?.[1] ?? '';
 		const tokens = [user, ...rest.split(/[/?&=#;]/)].filter(looksRandom);
-		return isStrong && !standIn.test(password) ? [password, ...tokens] : tokens;
+		return isStrong && !dummyValue.test(password) ? [password, ...tokens] : tokens;
 	}
-	if (value.length < 12 || standIn.test(value)) return [];
+	if (value.length < 12 || dummyValue.test(value)) return [];
 	if (filePath.test(value)) return [];
 	const isLong = value.length >= 16;
-	const isNamed = namesSecret.test(name)
+	const isNamed = secretName.test(name)
 		? isLong || mixesDigits(value)
-		: hintsSecret.test(name) && isLong && mixesDigits(value);
+		: secretHint.test(name) && isLong && mixesDigits(value);
 	return isNamed || looksRandom(value) ? [value] : [];
 }
 
 const sizeLimit = 2 ** 20;
 const folderLimit = 300;
-const surveyEveryMs = 1000;
+const searchEveryMs = 1000;
 
 /** Masks text that comes in pieces. `write` holds back an ending that may turn out to start a secret. */
 export type MaskStream = {write(text: string): string; end(): string};
 
 /** Keeps the secrets in a project's `.env` files out of tool output. */
 export class Secrets {
-	readonly #survey: Survey;
+	readonly #finder: FileFinder;
 	readonly #places: {project: string; home: string};
 	/** A value stays here after it leaves its file, which may only have been moved. */
 	readonly #masks = new Map<string, string>();
 	readonly #versions = new Map<string, string>();
 	#pattern?: RegExp;
 	#files: string[] = [];
-	#surveyedAt = 0;
+	#searchedAt = 0;
 
 	constructor(places: {project: string; home: string}) {
 		this.#places = places;
-		this.#survey = new Survey(places.project, ({name}) => isEnvName(name));
+		this.#finder = new FileFinder(places.project, ({name}) => isEnvName(name));
 	}
 
 	mask(text: string): string {
@@ -120,12 +119,12 @@ export class Secrets {
 	}
 
 	#refresh(): void {
-		if (Date.now() - this.#surveyedAt > surveyEveryMs) {
-			this.#files = [...this.#survey.find(folderLimit), ...this.#survey.findIn(projectFolders(this.#places))];
-			this.#surveyedAt = Date.now();
+		if (Date.now() - this.#searchedAt > searchEveryMs) {
+			this.#files = [...this.#finder.find(folderLimit), ...this.#finder.findIn(projectFolders(this.#places))];
+			this.#searchedAt = Date.now();
 		}
 		const known = this.#masks.size;
-		for (const file of new Set([...this.#survey.find(1), ...this.#files])) this.#learn(file);
+		for (const file of new Set([...this.#finder.find(1), ...this.#files])) this.#learn(file);
 		if (this.#masks.size === known) return;
 		const longestFirst = [...this.#masks.keys()].sort((one, other) => other.length - one.length);
 		this.#pattern = new RegExp(longestFirst.map(value => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
@@ -135,8 +134,8 @@ export class Secrets {
 		// Node 20 would take indentation, or a line of spaces, as part of the next name.
 		const text = this.#readIfChanged(file).replace(/^[ \t]+/gm, '');
 		// A key that was commented out often still works.
-		const retired = text.match(/(?<=^#{1,3} ?)(export )?\w+=\S+/gm) ?? [];
-		for (const [name, value = ''] of [text, ...retired].flatMap(each => Object.entries(parseEnv(each))))
+		const commentedOut = text.match(/(?<=^#{1,3} ?)(export )?\w+=\S+/gm) ?? [];
+		for (const [name, value = ''] of [text, ...commentedOut].flatMap(each => Object.entries(parseEnv(each))))
 			for (const part of secretParts(name, value))
 				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name.split(/\s/).at(-1)}]`);
 	}

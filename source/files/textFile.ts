@@ -9,7 +9,7 @@ import type {Location} from './location.ts';
  * A lossless view of a file. `units` is a string in which every byte, or pair of bytes in UTF-16, is one
  * character, so that text can be spliced without decoding, and so damaging, anything around it.
  */
-export type Encoding = {
+type Encoding = {
 	name: 'utf-8' | 'utf-16le' | 'utf-16be';
 	bom: Buffer;
 	unitsOf(bytes: Buffer): string;

@@ -4,7 +4,7 @@ import type {ChatEvent} from '../base/events.ts';
 import type {Prompt} from '../base/messages.ts';
 import type {CommandContext} from './commands/command.ts';
 import {allCommands, runCommand} from './commands/index.ts';
-import {ComposerState} from './composer/composerState.ts';
+import {ComposerState} from './composer/Composer.tsx';
 import {style} from './style.ts';
 
 export type ControllerParts = Omit<CommandContext, 'signal' | 'composer'> & {

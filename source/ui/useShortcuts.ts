@@ -2,6 +2,7 @@ import {useApp} from 'ink';
 import {useEffect, useRef, useState} from 'react';
 import type {Mode} from '../settings/schema.ts';
 import {textColumns} from './composer/Composer.tsx';
+import {editExternally} from './composer/draft.ts';
 import {useKeys} from './composer/keys.ts';
 import type {Controller} from './controller.ts';
 
@@ -50,7 +51,6 @@ export function useShortcuts(controller: Controller, isActive: boolean): string 
 		},
 		'ctrl+g': () =>
 			controller.run(async () => {
-				const {editExternally} = await import('./composer/editor.ts');
 				await suspendTerminal(async () =>
 					composer.set(editExternally(composer.draft.fullText, assistant.workspace.env)),
 				);

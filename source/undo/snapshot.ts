@@ -5,8 +5,7 @@ import {readJsonSync, writeJsonSync} from 'fs-extra/esm';
 import ignore, {type Ignore} from 'ignore';
 import {unlessFailing, unlessMissing} from '../base/errors.ts';
 import {isWithin, withSlashes} from '../base/paths.ts';
-import {realLocation} from '../files/location.ts';
-import {isPlaceholder, leaseName} from '../files/mountPoint.ts';
+import {isSandboxMountPoint, leaseName, realLocation} from '../files/location.ts';
 import {changeLimit} from '../files/textFile.ts';
 import type {Blobs} from './blobs.ts';
 import {
@@ -137,7 +136,7 @@ function quickStat(file: RawPath): Stats | undefined {
 /** The sandbox makes these at the top of the project, for as long as a command runs. */
 function isSandboxFolder(name: string, folder: RawPath, depth: number): boolean {
 	if (depth > 0) return leaseName.test(name);
-	return name.startsWith('.') && !!unlessDenied(() => unlessMissing(() => isPlaceholder(fromRawPath(folder))));
+	return name.startsWith('.') && !!unlessDenied(() => unlessMissing(() => isSandboxMountPoint(fromRawPath(folder))));
 }
 
 class Scan {

@@ -102,7 +102,7 @@ describe('bubblewrap', () => {
 		},
 	);
 
-	test('git sees no placeholder, from a subfolder of a repository or its root', async context => {
+	test('git sees no mount point, from a subfolder of a repository or its root', async context => {
 		needs(context, 'git');
 		const {run, git} = confined({a: ''});
 		expect((await run('git status')).text).toContain('not a git repository');

@@ -1,29 +1,17 @@
-import {
-	existsSync,
-	mkdirSync,
-	readdirSync,
-	readFileSync,
-	realpathSync,
-	rmdirSync,
-	statSync,
-	writeFileSync,
-} from 'node:fs';
+import {existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmdirSync, statSync} from 'node:fs';
 import path from 'node:path';
+import {outputFileSync} from 'fs-extra/esm';
 import {codeOf, unlessFailing, unlessMissing} from '../../base/errors.ts';
 import {newId} from '../../base/messages.ts';
 import {isWithin} from '../../base/paths.ts';
-import {isPlaceholder, leaseName, sticky} from '../../files/mountPoint.ts';
+import {isSandboxMountPoint, leaseName, stickyBit} from '../../files/location.ts';
 import type {Environment} from '../../settings/settings.ts';
-import {clearAtExit} from '../exitCleanup.ts';
-import {signalProcess} from '../process.ts';
-import type {Backend, Policy} from './backend.ts';
+import {clearAtExit, signalProcess} from '../process.ts';
+import type {Backend, Policy} from './policy.ts';
 
 function removeIfEmpty(folder: string): void {
-	try {
-		rmdirSync(folder);
-	} catch {
-		// Another command holds it, or the user has put something there.
-	}
+	// It fails if another command holds the folder, or the user has put something there.
+	unlessFailing(() => rmdirSync(folder));
 }
 
 function removeStaleLeases(folder: string): void {
@@ -34,9 +22,9 @@ function removeStaleLeases(folder: string): void {
 }
 
 /** Gives `false` if the name is taken. Not recursive, which would report a read-only disk as a missing folder. */
-function makePlaceholder(folder: string): boolean {
+function makeMountPoint(folder: string): boolean {
 	try {
-		mkdirSync(folder, sticky | 0o755);
+		mkdirSync(folder, stickyBit | 0o755);
 		return true;
 	} catch (error) {
 		if (codeOf(error) !== 'EEXIST') throw error;
@@ -47,7 +35,7 @@ function makePlaceholder(folder: string): boolean {
 function takeLease(folder: string, lease: string): boolean {
 	for (;;) {
 		try {
-			if (!makePlaceholder(folder) && !isPlaceholder(folder)) return false;
+			if (!makeMountPoint(folder) && !isSandboxMountPoint(folder)) return false;
 			mkdirSync(lease);
 			return true;
 		} catch (error) {
@@ -77,7 +65,7 @@ export function holdAbsentPath(folder: string): (() => void) | undefined {
 }
 
 /** bubblewrap takes 9,000 arguments, and slows with each mount. */
-const mountLimit = 1000;
+const maxMounts = 1000;
 
 const statOf = (file: string) => unlessFailing(() => statSync(file));
 
@@ -85,7 +73,7 @@ const existing = (files: Array<string | undefined>) => [
 	...new Set(files.flatMap(file => (file && path.isAbsolute(file) && statOf(file) ? realpathSync.native(file) : []))),
 ];
 
-const under = (folders: string[], file: string) => folders.some(folder => isWithin(folder, file));
+const isUnderAny = (folders: string[], file: string) => folders.some(folder => isWithin(folder, file));
 
 const outermost = (files: string[]) => files.filter(file => !files.some(other => file.startsWith(other + path.sep)));
 
@@ -101,20 +89,20 @@ function foldersAbove(file: string, project: string): string[] {
 	return parent !== project && isWithin(project, parent) ? [...foldersAbove(parent, project), parent] : [];
 }
 
-/** What is mounted over hidden files and over placeholders. The `.gitignore` makes `git clean` pass them by. */
-function standIns(folder: string): {unreadable: string; vacant: string} {
+/** What is mounted over hidden files and over absent protected names. The `.gitignore` makes `git clean` pass them by. */
+function makeCovers(folder: string): {unreadable: string; vacant: string} {
 	const [unreadable, vacant] = [path.join(folder, 'unreadable'), path.join(folder, 'vacant')];
-	if (mkdirSync(vacant, {recursive: true})) {
-		writeFileSync(unreadable, '', {mode: 0});
-		writeFileSync(path.join(vacant, '.gitignore'), '*\n');
+	if (!existsSync(vacant)) {
+		outputFileSync(unreadable, '', {mode: 0});
+		outputFileSync(path.join(vacant, '.gitignore'), '*\n');
 	}
 	return {unreadable, vacant};
 }
 
 /** Later mounts cover earlier ones. */
-function mounts(policy: Policy, placeholders: string[], env: Environment): string[] {
+function mountArguments(policy: Policy, mountPoints: string[], env: Environment): string[] {
 	const {project, home, temp} = policy;
-	const {unreadable, vacant} = standIns(policy.folder);
+	const {unreadable, vacant} = makeCovers(policy.folder);
 	const emptied = outermost(existing(['/tmp', '/var/tmp', '/run', '/var/run', env.XDG_RUNTIME_DIR]));
 	// A project or home inside one of those keeps its surroundings, so that a write beside it fails as it would elsewhere.
 	const surroundings = emptied.flatMap(folder =>
@@ -126,13 +114,13 @@ function mounts(policy: Policy, placeholders: string[], env: Environment): strin
 		path.basename(folder) === 'bin' && !emptied.includes(path.dirname(folder)) ? path.dirname(folder) : folder,
 	);
 	const kept = outermost(
-		existing([...surroundings, ...programs]).filter(folder => under(emptied, folder) && !emptied.includes(folder)),
+		existing([...surroundings, ...programs]).filter(folder => isUnderAny(emptied, folder) && !emptied.includes(folder)),
 	);
-	const isVisible = (file: string) => under([project, ...kept], file) || !under(emptied, file);
+	const isVisible = (file: string) => isUnderAny([project, ...kept], file) || !isUnderAny(emptied, file);
 	const hidden = outermost(existing([...policy.hidden, ...listeningSockets()]).filter(isVisible));
 	const readOnly = existing(policy.readOnly).filter(file => isWithin(project, file));
-	if (hidden.length + readOnly.length > mountLimit)
-		throw new Error(`the project has over ${mountLimit} secret or protected files`);
+	if (hidden.length + readOnly.length > maxMounts)
+		throw new Error(`the project has over ${maxMounts} secret or protected files`);
 	const pinned = new Set([...readOnly, ...hidden].flatMap(file => foldersAbove(file, project)));
 	const hiddenFolders = hidden.filter(file => statOf(file)?.isDirectory());
 	return [
@@ -141,11 +129,11 @@ function mounts(policy: Policy, placeholders: string[], env: Environment): strin
 		// NixOS keeps its programs behind this link.
 		['/run/current-system', ...kept].map(folder => ['--ro-bind-try', folder, folder]),
 		[project, ...pinned].map(folder => ['--bind', folder, folder]),
-		readOnly.map(file => ['--ro-bind', placeholders.includes(file) ? vacant : file, file]),
+		readOnly.map(file => ['--ro-bind', mountPoints.includes(file) ? vacant : file, file]),
 		hidden.map(file =>
 			hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', policy.shown.get(file) ?? unreadable, file],
 		),
-		[...policy.shown].map(([file, view]) => (under(hiddenFolders, file) ? ['--ro-bind-try', view, file] : [])),
+		[...policy.shown].map(([file, view]) => (isUnderAny(hiddenFolders, file) ? ['--ro-bind-try', view, file] : [])),
 		hiddenFolders.map(folder => ['--remount-ro', folder]),
 	].flat(2);
 }
@@ -155,7 +143,7 @@ function environmentInside(env: Environment, lacksRepository: boolean): Environm
 	const PATH = env.PATH?.split(path.delimiter).map(
 		folder => (folder.startsWith('/run/') && existing([folder])[0]) || folder,
 	);
-	// Go cannot build without a cache to write in, and would take the placeholder for a broken repository.
+	// Go cannot build without a cache to write in, and would take the mount point for a broken repository.
 	const GOFLAGS = lacksRepository ? `${env.GOFLAGS ?? ''} -buildvcs=false`.trim() : env.GOFLAGS;
 	return {...env, PATH: PATH?.join(path.delimiter), TMPDIR: '/tmp', GOCACHE: '/tmp/go-build', GOFLAGS};
 }
@@ -169,12 +157,12 @@ export const bubblewrap =
 	(program, outerEnv, policy) => {
 		const held = new Map<string, () => void>();
 		const release = () => {
-			for (const letGo of held.values()) letGo();
+			for (const releasePath of held.values()) releasePath();
 		};
 		try {
 			for (const absent of policy.readOnly.filter(each => path.dirname(each) === policy.project)) {
-				const letGo = holdAbsentPath(absent);
-				if (letGo) held.set(absent, letGo);
+				const releasePath = holdAbsentPath(absent);
+				if (releasePath) held.set(absent, releasePath);
 			}
 			const env = environmentInside(outerEnv, held.has(path.join(policy.project, '.git')));
 			// bubblewrap itself is not confined, so the loader's variables take effect only inside.
@@ -182,7 +170,7 @@ export const bubblewrap =
 				name.startsWith('LD_') && value !== undefined ? ['--setenv', name, value] : [],
 			);
 			const args = [
-				...['--unshare-all', '--cap-drop', 'ALL', ...mounts(policy, [...held.keys()], env), ...loader],
+				...['--unshare-all', '--cap-drop', 'ALL', ...mountArguments(policy, [...held.keys()], env), ...loader],
 				...['--chdir', policy.project, '--', program.file, ...program.args],
 			];
 			const withoutLoader = Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith('LD_')));

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import {protectedNames} from '../../files/places.ts';
-import type {Backend} from './backend.ts';
+import type {Backend} from './policy.ts';
 
 export const seatbeltProgram = '/usr/bin/sandbox-exec';
 

@@ -1,10 +1,11 @@
 import path from 'node:path';
 import {type ParseError, parse as parseJson, printParseErrorCode} from 'jsonc-parser';
+import {messageOf} from '../../base/errors.ts';
 
 const comment = /^\s*(?:\/\/|#|\/\*|\*|<!--|--|;|\{\/\*|\(|\[|\.\.\. |…)/;
-const standIn =
+const elision =
 	/\b(?:rest|remainder) of (?:the )?(?:\w+ )?(?:file|code|class|function|module|implementation|content|methods|lines|document)|\b(?:existing|remaining|other|previous|original|more|everything)\b.{0,40}(?:\.\.\.|…|\b(?:here|omitted|as before|as is)\b)|\b(?:unchanged|same as before|(?:stays?|remains?) the same|for brevity)\b|(?:\.\.\.|…).{0,10}\b(?:rest|existing|remaining)\b|^\W*(?:\/\/|#|\/\*|<!--)\s*(?:\.\.\.|…)\W*$/i;
-const minLoss = 4;
+const minLinesLost = 4;
 
 /** Refuses a change that drops lines and leaves a remark standing in for them. */
 export function assertNoPlaceholder(
@@ -12,8 +13,8 @@ export function assertNoPlaceholder(
 	before: string[],
 	after: string[],
 ): void {
-	if (removed - added < minLoss) return;
-	const suspects = after.filter(line => line.length < 200 && comment.test(line) && standIn.test(line));
+	if (removed - added < minLinesLost) return;
+	const suspects = after.filter(line => line.length < 200 && comment.test(line) && elision.test(line));
 	const known = new Set(suspects.length > 0 ? before.map(line => line.trim()) : []);
 	const remark = suspects.find(line => !known.has(line.trim()));
 	if (!remark) return;
@@ -38,10 +39,29 @@ const json =
 		return errors[0] && `line ${lineAt(text, errors[0].offset)}: ${printParseErrorCode(errors[0].error)}`;
 	};
 
+/** Of the errors that Babel recovers from, those that are wrong in any context, unlike a stray `return`. */
+const certainError =
+	/Semicolon|Unterminated|Unexpected(Token|Keyword|ImportExport)|Redeclaration|InvalidLhs|MissingInitializer|ClosingTag|NoCatchOrFinally/;
+
+const describeBabelError = (error: unknown) => messageOf(error).replace(/^(.*?)\.? \((\d+):\d+\)$/s, 'line $2: $1');
+
 const script =
 	(...languages: Array<'jsx' | 'typescript'>): Checker =>
-	async text =>
-		(await import('./scriptSyntax.ts')).scriptError(text, languages);
+	async text => {
+		// In the bundle, a CommonJS package that loads later has no named exports.
+		const {default: babel} = await import('@babel/parser');
+		try {
+			const {errors} = babel.parse(text, {
+				sourceType: 'unambiguous',
+				errorRecovery: true,
+				plugins: [...languages, 'decorators', 'decoratorAutoAccessors'],
+			});
+			const first = /\bdeclare\b/.test(text) ? undefined : errors?.find(error => certainError.test(error.reasonCode));
+			return first && describeBabelError(first);
+		} catch (error) {
+			return describeBabelError(error);
+		}
+	};
 
 const python: Checker = async text => {
 	const {parser} = await import('@lezer/python');

@@ -1,12 +1,12 @@
 import {head} from '../../base/text.ts';
+import {diffLines} from '../diff.ts';
 import {plainText, rewriteSpan, splitLines, type TextFile, withUnits} from '../textFile.ts';
-import {reindent} from './reindent.ts';
 
 /** A range of a file's units. */
-export type Span = {start: number; end: number};
+type Span = {start: number; end: number};
 
 /** The file's units as the model would quote them, and the way back to the real ones. */
-function viewOf(file: TextFile): {view: string; unitAt(index: number): number | undefined} {
+function quotableView(file: TextFile): {view: string; unitAt(index: number): number | undefined} {
 	if (file.lineBreak === '\r') return {view: file.units.replaceAll('\r', '\n'), unitAt: index => index};
 	const {encode, decode} = file.encoding;
 	const changes: Array<{start: number; end: number; shift: number}> = [];
@@ -33,18 +33,18 @@ function viewOf(file: TextFile): {view: string; unitAt(index: number): number | 
 	return {view, unitAt};
 }
 
-/** Where `text`, with LF line ends, stands in the file, up to `most` places. */
-export function exactMatches(
+/** Where `text`, with LF line ends, stands in the file, up to `limit` places. */
+function exactMatches(
 	file: TextFile,
 	text: string,
-	{overlapping, most}: {overlapping: boolean; most: number},
+	{overlapping, limit}: {overlapping: boolean; limit: number},
 ): Span[] {
-	const {view, unitAt} = viewOf(file);
+	const {view, unitAt} = quotableView(file);
 	const needle = file.encoding.encode(text);
 	const spans: Span[] = [];
 	for (
 		let at = view.indexOf(needle);
-		at !== -1 && spans.length < most;
+		at !== -1 && spans.length < limit;
 		at = view.indexOf(needle, at + (overlapping ? 1 : needle.length))
 	) {
 		const [start, end] = [unitAt(at), unitAt(at + needle.length)];
@@ -81,15 +81,87 @@ export function nearestLines(lines: string[], quoted: string[]): string {
 	return `The nearest are lines ${first + 1}-${first + shown.length}:\n${shown.join('\n')}`;
 }
 
+const indentOf = (line: string) => line.slice(0, line.length - line.trimStart().length);
+const indentsOf = (lines: string[]) => lines.filter(line => line.trim()).map(indentOf);
+
+/** The commonest step by which a line is indented beyond the one before. */
+function indentStep(lines: string[]): string | undefined {
+	const counts = new Map<string, number>();
+	let previous: string | undefined;
+	for (const indent of indentsOf(lines)) {
+		const step = previous !== undefined && indent.startsWith(previous) ? indent.slice(previous.length) : '';
+		// One space is the inside of a block comment.
+		if (step && step !== ' ') counts.set(step, (counts.get(step) ?? 0) + 1);
+		previous = indent;
+	}
+	return [...counts].sort((one, other) => other[1] - one[1])[0]?.[0];
+}
+
+type Replacement = {
+	/** The lines as the model quoted them, and as the file has them, pair by pair. */
+	quoted: string[];
+	actual: string[];
+	wanted: string[];
+	/** Nearby lines of the file, to learn its step from. */
+	around: string[];
+};
+
+/** The wanted lines in the file's own indentation. Lines that the model left alone stay exactly as they are. */
+function reindent({quoted, actual, wanted, around}: Replacement): string[] {
+	const pairs = quoted.flatMap((line, index) =>
+		line.trim() ? [{index, from: indentOf(line), to: indentOf(actual[index] ?? '')}] : [],
+	);
+	const isFaithful = pairs.every(({from, to}) => from === to);
+	const usesTabs = (lines: string[]) => indentsOf(lines).some(indent => indent.includes('\t'));
+	const isAlreadyConverted = usesTabs(wanted) && usesTabs(actual) && !usesTabs(quoted);
+	const modelStep = indentStep(quoted) ?? indentStep(wanted) ?? (usesTabs(wanted) ? '\t' : '    ');
+	const fileStep = indentStep(actual) ?? (usesTabs(actual) ? '\t' : (indentStep(around) ?? modelStep));
+	const translations = new Map<string, string | undefined>();
+	for (const {from, to} of pairs)
+		translations.set(from, translations.has(from) && translations.get(from) !== to ? undefined : to);
+	const pairAt = new Map(pairs.map(pair => [pair.index, pair]));
+	let anchor = pairs[0];
+
+	function convert(line: string): string {
+		if (!anchor || isFaithful || isAlreadyConverted || !line.trim()) return line;
+		const indent = indentOf(line);
+		const known = indent === anchor.from ? anchor.to : translations.get(indent);
+		if (known !== undefined) return known + line.trimStart();
+		const difference = indent.length - anchor.from.length;
+		const levels = Math.floor(difference / modelStep.length);
+		const base = levels < 0 ? anchor.to.slice(0, levels * fileStep.length) : anchor.to + fileStep.repeat(levels);
+		return base + ' '.repeat(difference - levels * modelStep.length) + line.trimStart();
+	}
+
+	const result: string[] = [];
+	let [next, replacedFrom] = [0, 0];
+	const trimmed = (lines: string[]) => lines.map(line => line.trimEnd());
+	for (const {kind, lines} of diffLines(trimmed(quoted), trimmed(wanted))) {
+		if (kind === '-') {
+			next += lines.length;
+			continue;
+		}
+		for (let offset = 0; offset < lines.length; offset++) {
+			const source = kind === ' ' ? next + offset : replacedFrom + offset;
+			if (kind === ' ' || source < next) anchor = pairAt.get(source) ?? anchor;
+			result.push(kind === ' ' ? (actual[source] ?? '') : convert(wanted[result.length] ?? ''));
+		}
+		if (kind === ' ') next += lines.length;
+		replacedFrom = next;
+	}
+	return result;
+}
+
 type Edit = Span & {text: string};
 
 /** What to say of a quotation that is not among a file's lines. */
 type Advise = typeof nearestLines;
 
-const placesNamed = 10;
+const maxPlacesNamed = 10;
 
-function ambiguity(file: TextFile, lineNumbers: number[], advice: string): Error {
-	const places = lineNumbers.slice(0, placesNamed).join(', ') + (lineNumbers.length > placesNamed ? ' and more' : '');
+function ambiguityError(file: TextFile, lineNumbers: number[], advice: string): Error {
+	const places =
+		lineNumbers.slice(0, maxPlacesNamed).join(', ') + (lineNumbers.length > maxPlacesNamed ? ' and more' : '');
 	return new Error(
 		`old_text occurs more than once in ${file.label}, at lines ${places}. Include more of the lines around it${advice}.`,
 	);
@@ -106,13 +178,13 @@ function looseEdit(file: TextFile, oldText: string, newText: string, advise: Adv
 	const found: number[] = [];
 	for (
 		let at = oldText.trim() ? haystack.indexOf(needle) : -1;
-		at !== -1 && found.length <= placesNamed;
+		at !== -1 && found.length <= maxPlacesNamed;
 		at = haystack.indexOf(needle, at + 1)
 	) {
 		found.push(haystack.slice(0, at).split('\n').length);
 	}
 	if (found[0] === undefined) throw new Error(`old_text is not in ${file.label}. ${advise(lines, quoted)}`);
-	if (found.length > 1) throw ambiguity(file, found, ', with their exact indentation');
+	if (found.length > 1) throw ambiguityError(file, found, ', with their exact indentation');
 	const [first, last] = [found[0] - 1, found[0] - 1 + quoted.length];
 	const start = unitLines.slice(0, first).join('').length;
 	const span = unitLines.slice(first, last).join('');
@@ -135,13 +207,13 @@ function looseEdit(file: TextFile, oldText: string, newText: string, advise: Adv
 function editsFor(file: TextFile, oldText: string, newText: string, all: boolean, advise: Advise): Edit[] {
 	const spans = exactMatches(file, oldText, {
 		overlapping: !all,
-		most: all ? Number.POSITIVE_INFINITY : placesNamed + 1,
+		limit: all ? Number.POSITIVE_INFINITY : maxPlacesNamed + 1,
 	});
 	const [only] = spans;
 	if (!only) return [looseEdit(file, oldText, newText, advise)];
 	if (spans.length > 1 && !all) {
 		const lineNumbers = spans.map(({start}) => file.units.slice(0, start).split(file.lineBreak).length);
-		throw ambiguity(file, lineNumbers, ', or set all to true');
+		throw ambiguityError(file, lineNumbers, ', or set all to true');
 	}
 	// A quotation with too little indentation still matches, from the middle of the real indentation.
 	const lineStart = only.start === 0 ? 0 : file.units.lastIndexOf(file.lineBreak, only.start - 1) + 1;

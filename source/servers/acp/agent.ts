@@ -8,7 +8,7 @@ import {
 import packageJson from '../../../package.json' with {type: 'json'};
 import {megabytes} from '../../base/text.ts';
 import type {Overrides} from '../../settings/settings.ts';
-import {explained, promptOf} from './prompt.ts';
+import {toPrompt, toRequestError} from './prompt.ts';
 import {Sessions} from './sessions.ts';
 
 const introduction: InitializeResponse = {
@@ -23,12 +23,12 @@ const introduction: InitializeResponse = {
 	authMethods: [],
 };
 
-function explaining<Context, Response>(handler: (context: Context) => Response | Promise<Response>) {
+function withErrorMessages<Context, Response>(handler: (context: Context) => Response | Promise<Response>) {
 	return async (context: Context): Promise<Response> => {
 		try {
 			return await handler(context);
 		} catch (error) {
-			throw explained(error);
+			throw toRequestError(error);
 		}
 	};
 }
@@ -44,14 +44,14 @@ export function connectEditor(
 		.onRequest('initialize', () => introduction)
 		.onRequest(
 			'session/new',
-			explaining(({params, client}) => {
+			withErrorMessages(({params, client}) => {
 				const {id, modes} = sessions.start(params, client);
 				return {sessionId: id, modes};
 			}),
 		)
 		.onRequest(
 			'session/load',
-			explaining(async ({params, client}) => {
+			withErrorMessages(async ({params, client}) => {
 				const {session, events} = await sessions.resume(params.sessionId, params, client);
 				session.view.replay(events);
 				return {modes: session.modes};
@@ -59,20 +59,20 @@ export function connectEditor(
 		)
 		.onRequest(
 			'session/resume',
-			explaining(async ({params, client}) => {
+			withErrorMessages(async ({params, client}) => {
 				const {session} = await sessions.resume(params.sessionId, params, client);
 				return {modes: session.modes};
 			}),
 		)
 		.onRequest(
 			'session/prompt',
-			explaining(async ({params, signal}) => ({
-				stopReason: await sessions.get(params.sessionId).prompt(promptOf(params.prompt), signal),
+			withErrorMessages(async ({params, signal}) => ({
+				stopReason: await sessions.get(params.sessionId).prompt(toPrompt(params.prompt), signal),
 			})),
 		)
 		.onRequest(
 			'session/list',
-			explaining(({params}) => sessions.list(params)),
+			withErrorMessages(({params}) => sessions.list(params)),
 		)
 		.onRequest('session/set_mode', ({params}) => sessions.get(params.sessionId).setMode(params.modeId))
 		.onRequest('session/close', ({params}) => sessions.close(params.sessionId))

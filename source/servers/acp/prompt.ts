@@ -8,7 +8,7 @@ import {megabytes, tagged} from '../../base/text.ts';
 export const badRequest = (message: string) => RequestError.invalidParams(undefined, message);
 
 /** The SDK would report any other error as "Internal error", and editors show only that. */
-export function explained(error: unknown): RequestError {
+export function toRequestError(error: unknown): RequestError {
 	return error instanceof RequestError ? error : new RequestError(RequestError.internalError().code, messageOf(error));
 }
 
@@ -16,7 +16,7 @@ export function explained(error: unknown): RequestError {
 type Part = {words?: string; context?: string; image?: Image};
 
 /** A local file goes by its path, which the model can give to a tool. A fragment says which lines were chosen. */
-function nameOf(uri: string): string {
+function resourceName(uri: string): string {
 	try {
 		return fileURLToPath(uri) + new URL(uri).hash;
 	} catch {
@@ -24,7 +24,7 @@ function nameOf(uri: string): string {
 	}
 }
 
-function imageOf(base64: string, type: string): Image {
+function toImage(base64: string, type: string): Image {
 	const mediaType = type.toLowerCase();
 	if (!Object.values(imageTypes).some(known => mediaType === `image/${known}`))
 		throw badRequest(`${type} cannot be attached; send text, or a PNG, JPEG, GIF or WebP image.`);
@@ -33,26 +33,26 @@ function imageOf(base64: string, type: string): Image {
 	return {mediaType, base64};
 }
 
-function partOf(block: ContentBlock): Part {
+function toPart(block: ContentBlock): Part {
 	switch (block.type) {
 		case 'text':
 			return {words: block.text};
 		case 'resource_link':
-			return {words: nameOf(block.uri)};
+			return {words: resourceName(block.uri)};
 		case 'resource': {
 			const {resource} = block;
-			const words = nameOf(resource.uri);
-			if ('blob' in resource) return {words, image: imageOf(resource.blob, resource.mimeType ?? 'Binary data')};
+			const words = resourceName(resource.uri);
+			if ('blob' in resource) return {words, image: toImage(resource.blob, resource.mimeType ?? 'Binary data')};
 			return {words, context: tagged('file', words, resource.text)};
 		}
 		case 'image':
 		case 'audio':
-			return {image: imageOf(block.data, block.mimeType)};
+			return {image: toImage(block.data, block.mimeType)};
 	}
 }
 
-export function promptOf(blocks: ContentBlock[]): Prompt {
-	const parts = blocks.map(partOf);
+export function toPrompt(blocks: ContentBlock[]): Prompt {
+	const parts = blocks.map(toPart);
 	// Some editors cut a sentence around a mention, and others send whole blocks with nothing between them.
 	const text = parts
 		.flatMap(part => part.words || [])

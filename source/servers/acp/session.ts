@@ -18,9 +18,8 @@ import type {Prompt} from '../../base/messages.ts';
 import {conversationsFolder} from '../../conversations/format.ts';
 import {savePrivately} from '../../files/save.ts';
 import {type Mode, modeMeanings, modes} from '../../settings/schema.ts';
-import {CallDescriber} from './calls.ts';
 import {badRequest} from './prompt.ts';
-import {View} from './view.ts';
+import {CallDescriber, View} from './view.ts';
 
 // Some clients restart Inkling between prompts, and go on believing in the mode that they set.
 

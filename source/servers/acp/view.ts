@@ -1,9 +1,88 @@
-import type {SessionUpdate, ToolCallUpdate} from '@agentclientprotocol/sdk';
+import {statSync} from 'node:fs';
+import path from 'node:path';
+import type {SessionUpdate, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind} from '@agentclientprotocol/sdk';
+import type {Assistant} from '../../assistant/assistant.ts';
 import {narrator} from '../../base/describe.ts';
 import type {ApprovalRequest, ChatEvent} from '../../base/events.ts';
-import {type Call, newId, type ResultMessage, type UserMessage} from '../../base/messages.ts';
+import {type Call, type Display, type Hunk, newId, type ResultMessage, type UserMessage} from '../../base/messages.ts';
+import {isWithin} from '../../base/paths.ts';
 import {tail} from '../../base/text.ts';
-import {type CallDescriber, plainText, verbatim} from './calls.ts';
+import {resolvePath} from '../../files/location.ts';
+import {argumentsOf} from '../../model/wire/history.ts';
+import type {Effect} from '../../toolkit/tool.ts';
+
+/** A call with several effects is shown as the first of these that it has. */
+const kinds: Array<[Effect['kind'], ToolKind]> = [
+	['run', 'execute'],
+	['delete', 'delete'],
+	['write', 'edit'],
+	['read', 'read'],
+];
+
+const textContent = (text: string): ToolCallContent => ({type: 'content', content: {type: 'text', text}});
+
+/** Editors render Markdown, which the output of a program or a file is not. */
+function fencedContent(text: string): ToolCallContent {
+	const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+	const fence = '`'.repeat(longest + 1);
+	return textContent(`${fence}\n${text.replace(/\n$/, '')}\n${fence}`);
+}
+
+const hunkSide = ({lines}: Hunk, other: '+' | '-') =>
+	lines.flatMap(line => (line.startsWith(other) ? [] : `${line.slice(1)}\n`)).join('');
+
+/** Puts calls and their results in an editor's terms, from what they do and never from a tool's name. */
+export class CallDescriber {
+	readonly #assistant: Assistant;
+	readonly #cwd: string;
+
+	constructor(assistant: Assistant, cwd: string) {
+		this.#assistant = assistant;
+		this.#cwd = cwd;
+	}
+
+	call(call: Call): Pick<ToolCall, 'kind' | 'locations' | 'rawInput'> {
+		const rawInput = argumentsOf(call);
+		try {
+			const {tool, args} = this.#assistant.executor.prepare(call);
+			const effects = tool.effects?.(args) ?? [];
+			const kind = kinds.find(([name]) => effects.some(effect => effect.kind === name))?.[1] ?? 'other';
+			const paths = effects.flatMap(effect => ('path' in effect ? this.#editorPath(effect.path) : []));
+			const files = paths.filter(file => !statSync(file, {throwIfNoEntry: false})?.isDirectory());
+			return {
+				kind: kind === 'read' && files.length === 0 ? 'search' : kind,
+				locations: files.map(file => ({path: file})),
+				rawInput,
+			};
+		} catch {
+			// Its result says what is wrong with it.
+			return {kind: 'other', rawInput};
+		}
+	}
+
+	display(display: Display | undefined): Pick<ToolCall, 'content' | 'locations'> {
+		if (!display || (display.kind !== 'diff' && !display.text)) return {content: []};
+		if (display.kind !== 'diff')
+			return {content: [(display.kind === 'output' ? fencedContent : textContent)(display.text)]};
+		const file = this.#editorPath(display.file);
+		return {
+			content: display.hunks.map(hunk => ({
+				type: 'diff',
+				path: file,
+				oldText: hunkSide(hunk, '+') || null,
+				newText: hunkSide(hunk, '-'),
+			})),
+			locations: [{path: file, line: display.hunks[0]?.newStart}],
+		};
+	}
+
+	/** The editor knows the project by the path that it gave, which may lead through a link. */
+	#editorPath(file: string): string {
+		const {project, home} = this.#assistant.workspace;
+		const whole = resolvePath(project, home, file);
+		return isWithin(project, whole) ? path.join(this.#cwd, path.relative(project, whole)) : whole;
+	}
+}
 
 const liveOutputLimit = 4000;
 
@@ -14,7 +93,7 @@ type ShownCall = Pick<ToolCallUpdate, 'toolCallId' | 'kind' | 'locations' | 'raw
 export class View {
 	readonly #send: (update: SessionUpdate) => void;
 	readonly #describe: CallDescriber;
-	readonly #made = new Map<string, Call>();
+	readonly #calls = new Map<string, Call>();
 	readonly #shown = new Map<string, {call: ShownCall; output: string}>();
 	readonly #narrate = narrator(line => this.note(line));
 	/** An editor runs message chunks together, unless something else comes between them. */
@@ -40,11 +119,11 @@ export class View {
 				if (this.#paragraph === 'open') this.note('The text above is withdrawn, and the answer starts again.');
 				break;
 			case 'answer':
-				for (const call of event.message.calls) this.#made.set(call.id, call);
+				for (const call of event.message.calls) this.#calls.set(call.id, call);
 				this.#endParagraph();
 				break;
 			case 'tool_call':
-				this.#made.set(event.call.id, event.call);
+				this.#calls.set(event.call.id, event.call);
 				this.#open(event.call.id, event.title);
 				break;
 			case 'tool_output':
@@ -55,7 +134,7 @@ export class View {
 				break;
 			case 'turn_end':
 				if (event.outcome === 'limit') this.#narrate(event);
-				this.#made.clear();
+				this.#calls.clear();
 				this.#paragraph = 'none';
 				break;
 			default:
@@ -66,7 +145,7 @@ export class View {
 	/** A saved conversation has whole messages in place of the pieces that were streamed. */
 	replay(events: ChatEvent[]): void {
 		for (const event of events) {
-			if (event.type === 'user' && !event.message.automatic) this.#repeat(event.message);
+			if (event.type === 'user' && !event.message.automatic) this.#replayPrompt(event.message);
 			if (event.type === 'answer') {
 				this.#think(event.message.reasoning ?? '');
 				this.#say(event.message.text);
@@ -86,12 +165,12 @@ export class View {
 	question({callId, title, reason, preview}: ApprovalRequest): ToolCallUpdate {
 		const {call} = this.#open(callId, title);
 		const {content = []} = this.#describe.display(preview);
-		return {...call, title, status: 'pending', content: [plainText(`Asked because ${reason}.`), ...content]};
+		return {...call, title, status: 'pending', content: [textContent(`Asked because ${reason}.`), ...content]};
 	}
 
 	/** A real call goes on to its result, and a question that stood alone ends here. */
 	answered(callId: string, isAllowed: boolean): void {
-		if (this.#made.has(callId)) {
+		if (this.#calls.has(callId)) {
 			if (isAllowed) this.#update(callId, {status: 'in_progress'});
 			return;
 		}
@@ -114,7 +193,7 @@ export class View {
 		if (text) this.#send({sessionUpdate: 'agent_thought_chunk', content: {type: 'text', text}});
 	}
 
-	#repeat({typed, text, images = []}: UserMessage): void {
+	#replayPrompt({typed, text, images = []}: UserMessage): void {
 		this.#send({sessionUpdate: 'user_message_chunk', content: {type: 'text', text: typed ?? text}});
 		for (const {base64, mediaType} of images)
 			this.#send({sessionUpdate: 'user_message_chunk', content: {type: 'image', data: base64, mimeType: mediaType}});
@@ -123,8 +202,8 @@ export class View {
 	#open(callId: string, title: string): {call: ShownCall} {
 		const known = this.#shown.get(callId);
 		if (known) return known;
-		const made = this.#made.get(callId);
-		const call = {toolCallId: newId(), ...(made ? this.#describe.call(made) : {kind: 'other' as const})};
+		const modelCall = this.#calls.get(callId);
+		const call = {toolCallId: newId(), ...(modelCall ? this.#describe.call(modelCall) : {kind: 'other' as const})};
 		this.#shown.set(callId, {call, output: ''});
 		this.#send({sessionUpdate: 'tool_call', ...call, title, status: 'in_progress'});
 		return {call};
@@ -139,7 +218,7 @@ export class View {
 		const shown = this.#shown.get(callId);
 		if (!shown) return;
 		shown.output = tail(shown.output + text, liveOutputLimit);
-		this.#update(callId, {content: [verbatim(shown.output)]});
+		this.#update(callId, {content: [fencedContent(shown.output)]});
 	}
 
 	#close({callId, title, status, display, text}: ResultMessage): void {
@@ -150,6 +229,6 @@ export class View {
 			...this.#describe.display(isDone && display ? display : {kind: 'output', text}),
 		});
 		this.#shown.delete(callId);
-		this.#made.delete(callId);
+		this.#calls.delete(callId);
 	}
 }

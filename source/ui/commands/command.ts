@@ -1,5 +1,5 @@
 import type {Assistant} from '../../assistant/assistant.ts';
-import type {ComposerState} from '../composer/composerState.ts';
+import type {ComposerState} from '../composer/Composer.tsx';
 import type {Dialogs} from '../dialogs/Dialog.tsx';
 import type {Screen} from '../output/screen.ts';
 import type {Transcript} from '../output/transcript.ts';

@@ -2,9 +2,9 @@ import {printable} from '../../base/text.ts';
 import {widthOf} from '../style.ts';
 
 /** Text with a cursor. Every operation is pure, and moves by whole characters as the user sees them. */
-export type Buffer = {text: string; cursor: number};
+export type TextBuffer = {text: string; cursor: number};
 
-export const bufferOf = (text: string): Buffer => ({text, cursor: text.length});
+export const bufferOf = (text: string): TextBuffer => ({text, cursor: text.length});
 
 export const chipPattern = /\[pasted #\d+, \d+ \w+\]/g;
 
@@ -19,26 +19,26 @@ export function graphemesOf(text: string): string[] {
 // Longer than any one character or chip.
 const reach = 64;
 
-export function before({text, cursor}: Buffer): number {
+export function previousCharacter({text, cursor}: TextBuffer): number {
 	const near = text.slice(Math.max(0, cursor - reach), cursor);
 	const chip = near.match(chipPattern)?.find(found => near.endsWith(found));
 	return cursor - (chip ?? graphemesOf(near).at(-1) ?? '').length;
 }
 
-export function after({text, cursor}: Buffer): number {
+export function nextCharacter({text, cursor}: TextBuffer): number {
 	const near = text.slice(cursor, cursor + reach);
 	const chip = near.match(chipPattern)?.find(found => near.startsWith(found));
 	return cursor + (chip ?? graphemesOf(near)[0] ?? '').length;
 }
 
-export const lineStart = ({text, cursor}: Buffer) => (cursor === 0 ? 0 : text.lastIndexOf('\n', cursor - 1) + 1);
+export const lineStart = ({text, cursor}: TextBuffer) => (cursor === 0 ? 0 : text.lastIndexOf('\n', cursor - 1) + 1);
 
-export const lineEnd = ({text, cursor}: Buffer) => (text.indexOf('\n', cursor) + 1 || text.length + 1) - 1;
+export const lineEnd = ({text, cursor}: TextBuffer) => (text.indexOf('\n', cursor) + 1 || text.length + 1) - 1;
 
 const wordCharacter = /[\p{L}\p{N}\p{M}]/u;
 
 /** Passes what is not `inWord`, then what is, one character at a time. */
-function overWord(buffer: Buffer, step: typeof before, inWord: RegExp): number {
+function overWord(buffer: TextBuffer, step: typeof previousCharacter, inWord: RegExp): number {
 	let {cursor} = buffer;
 	for (const wanted of [false, true]) {
 		for (let next = step({...buffer, cursor}); next !== cursor; next = step({...buffer, cursor})) {
@@ -49,12 +49,12 @@ function overWord(buffer: Buffer, step: typeof before, inWord: RegExp): number {
 	return cursor;
 }
 
-export const wordStart = (buffer: Buffer) => overWord(buffer, before, wordCharacter);
-export const wordEnd = (buffer: Buffer) => overWord(buffer, after, wordCharacter);
-export const spacedWordStart = (buffer: Buffer) => overWord(buffer, before, /\S/);
+export const wordStart = (buffer: TextBuffer) => overWord(buffer, previousCharacter, wordCharacter);
+export const wordEnd = (buffer: TextBuffer) => overWord(buffer, nextCharacter, wordCharacter);
+export const spacedWordStart = (buffer: TextBuffer) => overWord(buffer, previousCharacter, /\S/);
 
 /** Replaces what lies between the cursor and `to`. */
-export function splice({text, cursor}: Buffer, to: number, inserted = ''): Buffer {
+export function splice({text, cursor}: TextBuffer, to: number, inserted = ''): TextBuffer {
 	const [start, end] = [Math.min(cursor, to), Math.max(cursor, to)];
 	return {text: text.slice(0, start) + inserted + text.slice(end), cursor: start + inserted.length};
 }
@@ -63,7 +63,7 @@ type Cell = {offset: number; shown: string; width: number};
 type Row = {cells: Cell[]; end: number};
 
 /** Breaks after a space where it can, and else between characters. */
-function rowsOf(text: string, columns: number): Row[] {
+function wrapRows(text: string, columns: number): Row[] {
 	const rows: Row[] = [];
 	let offset = 0;
 	for (const line of text.split('\n')) {
@@ -90,11 +90,11 @@ const columnOf = (row: Row | undefined, cursor: number) =>
 
 /** At most `height` rows around the cursor, and the cursor's cell among them. */
 export function layOut(
-	{text, cursor}: Buffer,
+	{text, cursor}: TextBuffer,
 	columns: number,
 	height: number,
 ): {rows: string[]; x: number; y: number; top: number} {
-	const rows = rowsOf(text, columns);
+	const rows = wrapRows(text, columns);
 	const y = rows.findIndex(row => cursor <= row.end);
 	const top = Math.max(0, Math.min(y - (height >> 1), rows.length - height));
 	const shown = rows.slice(top, top + height).map(row => row.cells.map(cell => cell.shown).join(''));
@@ -102,8 +102,8 @@ export function layOut(
 }
 
 /** The place one row up or down, if there is such a row. */
-export function verticalMove({text, cursor}: Buffer, columns: number, direction: 1 | -1): number | undefined {
-	const rows = rowsOf(text, columns);
+export function verticalMove({text, cursor}: TextBuffer, columns: number, direction: 1 | -1): number | undefined {
+	const rows = wrapRows(text, columns);
 	const y = rows.findIndex(row => cursor <= row.end);
 	const [target, x] = [rows[y + direction], columnOf(rows[y], cursor)];
 	if (!target) return undefined;

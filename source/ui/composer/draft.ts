@@ -1,25 +1,31 @@
+import {spawnSync} from 'node:child_process';
+import {mkdtempSync, readFileSync, writeFileSync} from 'node:fs';
+import {tmpdir} from 'node:os';
+import path from 'node:path';
+import {removeSync} from 'fs-extra/esm';
+import type {Environment} from '../../settings/settings.ts';
 import {
-	after,
-	type Buffer,
-	before,
 	bufferOf,
 	chipPattern,
 	lineEnd,
 	lineStart,
+	nextCharacter,
+	previousCharacter,
 	spacedWordStart,
 	splice,
+	type TextBuffer,
 	wordEnd,
 	wordStart,
 } from './buffer.ts';
-import type {Stroke} from './keys.ts';
+import type {Keystroke} from './keys.ts';
 
-type Motion = (buffer: Buffer) => number;
+type Motion = (buffer: TextBuffer) => number;
 
 const moves: Record<string, Motion> = {
-	left: before,
-	'ctrl+b': before,
-	right: after,
-	'ctrl+f': after,
+	left: previousCharacter,
+	'ctrl+b': previousCharacter,
+	right: nextCharacter,
+	'ctrl+f': nextCharacter,
 	home: lineStart,
 	'ctrl+a': lineStart,
 	end: lineEnd,
@@ -31,9 +37,14 @@ const moves: Record<string, Motion> = {
 	'alt+right': wordEnd,
 	'ctrl+right': wordEnd,
 };
-const erasures: Record<string, Motion> = {backspace: before, 'shift+backspace': before, delete: after, 'ctrl+d': after};
+const erasures: Record<string, Motion> = {
+	backspace: previousCharacter,
+	'shift+backspace': previousCharacter,
+	delete: nextCharacter,
+	'ctrl+d': nextCharacter,
+};
 const kills: Record<string, Motion> = {
-	'ctrl+k': buffer => (lineEnd(buffer) === buffer.cursor ? after(buffer) : lineEnd(buffer)),
+	'ctrl+k': buffer => (lineEnd(buffer) === buffer.cursor ? nextCharacter(buffer) : lineEnd(buffer)),
 	'ctrl+u': lineStart,
 	'ctrl+w': spacedWordStart,
 	'alt+backspace': wordStart,
@@ -58,7 +69,7 @@ export class Draft {
 	/** A long text becomes a chip, so that typing stays quick. */
 	set(text: string): void {
 		this.#pastes.clear();
-		this.buffer = bufferOf(text.length > 5000 ? this.#chipFor(text) : text);
+		this.buffer = bufferOf(text.length > 5000 ? this.#storePaste(text) : text);
 	}
 
 	insert(text: string): void {
@@ -66,7 +77,7 @@ export class Draft {
 	}
 
 	/** Does nothing for a key that is not an editing key. */
-	edit({name, text}: Stroke): void {
+	edit({name, text}: Keystroke): void {
 		const {buffer} = this;
 		const [move, erase, kill] = [moves[name], erasures[name], kills[name]];
 		if (name === 'text' && text.length <= maxInlinePaste) this.insert(text);
@@ -91,18 +102,35 @@ export class Draft {
 		if (last && this.buffer.text.endsWith(last.chip, this.buffer.cursor)) {
 			const whole = this.#pastes.get(last.chip) + text;
 			this.#pastes.delete(last.chip);
-			const chip = this.#chipFor(whole, text, last.breaks);
+			const chip = this.#storePaste(whole, text, last.breaks);
 			this.buffer = splice(this.buffer, this.buffer.cursor - last.chip.length, chip);
-		} else this.insert(text.length > maxInlinePaste || text.split('\n', 5).length > 3 ? this.#chipFor(text) : text);
+		} else this.insert(text.length > maxInlinePaste || text.split('\n', 5).length > 3 ? this.#storePaste(text) : text);
 	}
 
 	/** Only the `latest` piece is read, so that many pieces take linear time. */
-	#chipFor(whole: string, latest = whole, earlierBreaks = 0): string {
+	#storePaste(whole: string, latest = whole, earlierBreaks = 0): string {
 		const breaks = earlierBreaks + latest.split('\n').length - 1;
 		const lines = latest.endsWith('\n') ? breaks : breaks + 1;
 		const chip = `[pasted #${this.#pastes.size + 1}, ${lines > 1 ? `${lines} lines` : `${whole.length} characters`}]`;
 		this.#pastes.set(chip, whole);
 		this.#lastPaste = {chip, breaks};
 		return chip;
+	}
+}
+
+/** Lets the user change `text` in their own editor. The terminal must have been handed over. */
+export function editExternally(text: string, env: Environment): string {
+	const editor = env.VISUAL || env.EDITOR || 'vi';
+	const folder = mkdtempSync(path.join(tmpdir(), 'inkling-'));
+	const file = path.join(folder, 'prompt.md');
+	try {
+		writeFileSync(file, text);
+		// The variable is a command line, such as `code --wait`.
+		const {status} = spawnSync('sh', ['-c', `${editor} "$0"`, file], {stdio: 'inherit', env});
+		if (status !== 0)
+			throw new Error(`The editor (${editor}) failed, so the prompt is unchanged; check VISUAL or EDITOR.`);
+		return new TextDecoder().decode(readFileSync(file)).replaceAll('\r\n', '\n').trimEnd();
+	} finally {
+		removeSync(folder);
 	}
 }

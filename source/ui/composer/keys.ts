@@ -2,7 +2,7 @@ import {type Key, useInput, usePaste} from 'ink';
 import {useRef} from 'react';
 
 /** A named key such as `ctrl+a`, `alt+enter` or `up`, or else `text` or `paste` with its text. */
-export type Stroke = {name: string; text: string};
+export type Keystroke = {name: string; text: string};
 
 const namedKeys: Array<[keyof Key, string]> = [
 	['return', 'enter'],
@@ -20,10 +20,10 @@ const namedKeys: Array<[keyof Key, string]> = [
 
 const pasteGapMs = 30;
 
-const pasteOf = (text: string): Stroke => ({name: 'paste', text: text.replace(/\r\n?/g, '\n')});
+const toPaste = (text: string): Keystroke => ({name: 'paste', text: text.replace(/\r\n?/g, '\n')});
 
 /** Keys typed faster than they are read arrive as one piece. */
-function splitTyping(input: string): Stroke[] {
+function splitTyping(input: string): Keystroke[] {
 	return (input.match(/\p{Cc}|\P{Cc}+/gu) ?? []).map(text => {
 		if (text.charCodeAt(0) >= 0x20) return {name: 'text', text};
 		return {
@@ -33,7 +33,7 @@ function splitTyping(input: string): Stroke[] {
 	});
 }
 
-function strokesOf(input: string, key: Key): Stroke[] {
+function toKeystrokes(input: string, key: Key): Keystroke[] {
 	const named = namedKeys.find(([flag]) => key[flag])?.[1];
 	if (named === 'escape') return Array(key.meta ? 2 : 1).fill({name: named, text: ''});
 	if (!named && !key.ctrl && !key.meta) return splitTyping(input);
@@ -41,14 +41,14 @@ function strokesOf(input: string, key: Key): Stroke[] {
 	return [{name: modifiers.filter(Boolean).join('') + (named ?? input.toLowerCase()), text: ''}];
 }
 
-export function useKeys(onStroke: (stroke: Stroke) => void): void {
+export function useKeys(onStroke: (stroke: Keystroke) => void): void {
 	const pastedAt = useRef(0);
-	usePaste(text => onStroke(pasteOf(text)));
+	usePaste(text => onStroke(toPaste(text)));
 	useInput((input, key) => {
 		if (key.eventType === 'release') return;
 		// A terminal that does not mark pastes sends several lines at once, in as many pieces as it likes.
 		const isPaste = /[\r\n]./s.test(input) || (Date.now() - pastedAt.current < pasteGapMs && !key.ctrl && input !== '');
 		if (isPaste) pastedAt.current = Date.now();
-		for (const stroke of isPaste ? [pasteOf(input)] : strokesOf(input, key)) onStroke(stroke);
+		for (const stroke of isPaste ? [toPaste(input)] : toKeystrokes(input, key)) onStroke(stroke);
 	});
 }

@@ -30,11 +30,11 @@ export function moveChoice(key: string, chosen: number, length: number): number 
 }
 
 /** With items, what is typed narrows them and the answer is an index. Without, the answer is what is typed. */
-export type Question = {title: string; items?: Item[]; secret?: boolean; settle(answer?: number | string): void};
+type Question = {title: string; items?: Item[]; secret?: boolean; settle(answer?: number | string): void};
 
 const maxRows = 8;
 
-function narrow(items: Item[], query: string): Array<Item & {index: number}> {
+function filterItems(items: Item[], query: string): Array<Item & {index: number}> {
 	const words = query.toLowerCase().split(/\s+/);
 	return items.flatMap((item, index) =>
 		words.every(word => `${item.label} ${item.detail ?? ''}`.toLowerCase().includes(word)) ? {...item, index} : [],
@@ -45,7 +45,7 @@ export function Dialog({title, items, secret, settle}: Question) {
 	const {screen, room} = useSurroundings();
 	const [state] = useState(() => ({draft: new Draft(), chosen: 0}));
 	const [, redraw] = useReducer(frame => frame + 1, 0);
-	const matches = () => narrow(items ?? [], state.draft.fullText);
+	const matches = () => filterItems(items ?? [], state.draft.fullText);
 
 	useKeys(stroke => {
 		if (stroke.name === 'escape' || stroke.name === 'ctrl+c') return settle();

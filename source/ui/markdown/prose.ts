@@ -5,7 +5,7 @@ import {hasColour, pad, style, widthOf, wrap} from '../style.ts';
 const tooDeep = /^(?:>\s*|(?:[*+-]|\d+[.)])\s+){50}/;
 
 /** The blocks in some lines, or none if they nest too deeply to be more than text. */
-export function lexBlocks(lines: string[]): MarkedToken[] {
+function lexBlocks(lines: string[]): MarkedToken[] {
 	const trimmed = lines.map(line => line.trim());
 	return trimmed.some(line => tooDeep.test(line)) ? [] : (Lexer.lex(trimmed.join('\n')) as MarkedToken[]);
 }
@@ -41,7 +41,7 @@ function renderToken(token: MarkedToken): string {
 
 const renderTokens = (tokens: Token[]): string => tokens.map(token => renderToken(token as MarkedToken)).join('');
 
-export function renderInline(text: string): string {
+function renderInline(text: string): string {
 	return hasMarkup.test(text) ? renderTokens(Lexer.lexInline(text)) : text;
 }
 
@@ -67,12 +67,12 @@ type Block = {first: string; rest: string; text: string; paint?: (text: string) 
 const mayBeBlock = /^([#>*+_-]|\d+[.)])/;
 const maxNesting = 8;
 
-function blockOf(line: string, depth = 0): Block {
+function parseBlock(line: string, depth = 0): Block {
 	const text = line.trimStart();
 	const indent = ' '.repeat(Math.min(line.length - text.length, 24));
 	const token = mayBeBlock.test(text) && depth < maxNesting ? lexBlocks([text])[0] : undefined;
 	const holding = (first: string, rest: string, content: string): Block => {
-		const inner = blockOf(content, depth + 1);
+		const inner = parseBlock(content, depth + 1);
 		return {...inner, first: indent + first + inner.first, rest: indent + rest + inner.rest};
 	};
 	switch (token?.type) {
@@ -95,19 +95,19 @@ function blockOf(line: string, depth = 0): Block {
 
 /** One line of markdown that is neither code nor a table, as rows. */
 export function renderProse(line: string, columns: number): string[] {
-	const {first, rest, text, paint = plain => plain} = blockOf(line.replaceAll('\t', '    ').trimEnd());
+	const {first, rest, text, paint = plain => plain} = parseBlock(line.replaceAll('\t', '    ').trimEnd());
 	const rows = wrap(paint(renderInline(text)), Math.max(10, columns - widthOf(first)));
 	return rows.map((row, index) => (index === 0 ? first : rest) + row);
 }
 
 const gap = '  ';
-const narrowestColumn = 10;
+const minColumnWidth = 10;
 
 /** Takes room from the widest columns until the table fits. */
 function fitWidths(widths: number[], columns: number): number[] | undefined {
 	const total = (cap: number) => widths.reduce((sum, width) => sum + Math.min(width, cap) + gap.length, -gap.length);
 	let cap = Math.min(columns, Math.max(...widths));
-	while (total(cap) > columns) if (--cap < narrowestColumn) return undefined;
+	while (total(cap) > columns) if (--cap < minColumnWidth) return undefined;
 	return widths.map(width => Math.min(width, cap));
 }
 

@@ -1,13 +1,65 @@
+import {common, createLowlight} from 'lowlight';
 import {head, printable, tail} from '../../base/text.ts';
 import {hasColour, style} from '../style.ts';
-import {highlighter} from './highlight.ts';
 import {isTableStart, renderProse, renderTable, settledPart} from './prose.ts';
+
+type SyntaxNode = ReturnType<ReturnType<typeof createLowlight>['highlight']>['children'][number];
+type Paint = (text: string) => string;
+
+const maxHighlightedLength = 1000;
+
+const paints: Record<string, Paint> = {
+	...Object.fromEntries(['keyword', 'selector-tag', 'name', 'meta', 'section'].map(kind => [kind, style.notable])),
+	...Object.fromEntries(['string', 'regexp', 'addition'].map(kind => [kind, style.good])),
+	...Object.fromEntries(
+		['number', 'literal', 'type', 'built_in', 'attr', 'attribute'].map(kind => [kind, style.accent]),
+	),
+	comment: style.faint,
+	deletion: style.bad,
+};
+
+let lowlight: ReturnType<typeof createLowlight> | undefined;
+
+function* piecesOf(nodes: SyntaxNode[], kind = ''): Generator<{text: string; kind: string}> {
+	for (const node of nodes) {
+		if (node.type === 'text') yield {text: node.value, kind};
+		if (node.type !== 'element') continue;
+		const own = String(node.properties.className).replace(/^hljs-|,.*/g, '');
+		yield* piecesOf(node.children, kind === 'comment' ? kind : own);
+	}
+}
+
+/** Colours the lines of one code block as they come, in time that does not grow with the block. */
+function highlighter(language: string): Paint {
+	if (!language || !hasColour()) return line => line;
+	lowlight ??= createLowlight(common);
+	const engine = lowlight;
+	if (!engine.registered(language)) return line => line;
+	// The line that opened a comment or string which is still open. It is all the context that a line needs.
+	let opener = '';
+	return line => {
+		if (line.length > maxHighlightedLength || !line.trim()) return line;
+		const mayStayOpen = opener !== '' || /\/\*|`|"""|'''|<!--/.test(line);
+		let [position, painted, lastKind] = [-opener.length, '', ''];
+		for (const {text, kind} of piecesOf(
+			engine.highlight(language, opener + line + (mayStayOpen ? '\nx' : '')).children,
+		)) {
+			const part = text.slice(Math.max(0, -position), Math.max(0, line.length - position));
+			painted += part && (paints[kind]?.(part) ?? part);
+			position += text.length;
+			lastKind = kind;
+		}
+		const isOpen = mayStayOpen && (lastKind === 'comment' || lastKind === 'string');
+		opener = isOpen ? opener || `${line}\n` : '';
+		return painted;
+	};
+}
 
 const fenceLine = /^(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([^\s]*)/;
 // A paragraph is laid out again as it grows, so a longer one is taken in parts.
 const maxParagraphLength = 3000;
 
-type Fence = {marker: string; indent: number; paint(line: string): string};
+type Fence = {marker: string; indent: number; paint: Paint};
 
 /**
  * Renders markdown as it arrives. A row is given out once, as soon as no later text can change it, and any
@@ -18,10 +70,10 @@ export class MarkdownStream {
 	#rows: string[] = [];
 	#line = '';
 	/** Rows of the unfinished line that have been given out, and the width they were laid out at. */
-	#given?: {rows: number; columns: number};
+	#emitted?: {rows: number; columns: number};
 	#fence?: Fence;
 	#table: string[] = [];
-	#owesGap = false;
+	#needsGap = false;
 	#hasRows = false;
 
 	constructor(columns: () => number) {
@@ -35,7 +87,7 @@ export class MarkdownStream {
 			this.#line += piece;
 			this.#splitLongParagraph();
 		}
-		this.#giveSettledRows();
+		this.#emitSettledRows();
 		return this.#rows.splice(0);
 	}
 
@@ -49,12 +101,12 @@ export class MarkdownStream {
 	preview(): string[] {
 		const line = printable(tail(this.#line.replace(/\r$/, ''), maxParagraphLength));
 		if (/^\s*[`~]{1,3}\w*$/.test(line)) return [];
-		const gap = this.#owesGap ? [''] : [];
+		const gap = this.#needsGap ? [''] : [];
 		if (this.#fence) return line ? [line] : [];
 		if (this.#table.length > 0)
 			return [...gap, ...[...this.#table.slice(-20), line].filter(Boolean).map(row => style.faint(head(row, 500)))];
 		return line.trim()
-			? [...gap, ...renderProse(line, this.#given?.columns ?? this.#columns()).slice(this.#given?.rows)]
+			? [...gap, ...renderProse(line, this.#emitted?.columns ?? this.#columns()).slice(this.#emitted?.rows)]
 			: [];
 	}
 
@@ -71,23 +123,23 @@ export class MarkdownStream {
 		}
 	}
 
-	#giveSettledRows(): void {
-		const columns = this.#given?.columns ?? this.#columns();
+	#emitSettledRows(): void {
+		const columns = this.#emitted?.columns ?? this.#columns();
 		if (this.#line.length <= columns || this.#fence || this.#table.length > 0 || /^\s*(\||```|~~~)/.test(this.#line))
 			return;
 		// The last two rows may still trade words.
 		const rows = renderProse(settledPart(printable(this.#line)), columns).slice(0, -2);
-		if (rows.length <= (this.#given?.rows ?? 0)) return;
-		this.#add(rows.slice(this.#given?.rows));
-		this.#given = {rows: rows.length, columns};
+		if (rows.length <= (this.#emitted?.rows ?? 0)) return;
+		this.#add(rows.slice(this.#emitted?.rows));
+		this.#emitted = {rows: rows.length, columns};
 	}
 
 	#endLine(): void {
 		const line = printable(this.#line.replace(/\r$/, ''));
-		const given = this.#given;
-		[this.#line, this.#given] = ['', undefined];
+		const emitted = this.#emitted;
+		[this.#line, this.#emitted] = ['', undefined];
 		if (this.#fence) this.#addCode(line, this.#fence);
-		else if (given) this.#add(renderProse(line, given.columns).slice(given.rows));
+		else if (emitted) this.#add(renderProse(line, emitted.columns).slice(emitted.rows));
 		else if (!this.#joinsTable(line)) this.#addText(line);
 	}
 
@@ -95,10 +147,10 @@ export class MarkdownStream {
 		const [, indent = '', marker, language = ''] = fenceLine.exec(line) ?? [];
 		if (marker) {
 			this.#fence = {marker, indent: indent.length, paint: highlighter(language.toLowerCase())};
-			this.#owesGap = this.#hasRows;
+			this.#needsGap = this.#hasRows;
 			if (!hasColour()) this.#add([line.trim()]);
 		} else if (line.trim()) this.#add(renderProse(line, this.#columns()));
-		else this.#owesGap = this.#hasRows;
+		else this.#needsGap = this.#hasRows;
 	}
 
 	#addCode(line: string, {marker, indent, paint}: Fence): void {
@@ -106,7 +158,7 @@ export class MarkdownStream {
 		if (line.trim().startsWith(marker) && /^(`+|~+)$/.test(line.trim()) && lead < indent + 4) {
 			if (!hasColour()) this.#add([line.trim()]);
 			this.#fence = undefined;
-			this.#owesGap = this.#hasRows;
+			this.#needsGap = this.#hasRows;
 		} else this.#add([paint(line.slice(Math.min(indent, lead)))]);
 	}
 
@@ -128,8 +180,8 @@ export class MarkdownStream {
 	}
 
 	#add(rows: string[]): void {
-		if (this.#owesGap) this.#rows.push('');
+		if (this.#needsGap) this.#rows.push('');
 		for (const row of rows) this.#rows.push(row);
-		[this.#owesGap, this.#hasRows] = [false, true];
+		[this.#needsGap, this.#hasRows] = [false, true];
 	}
 }

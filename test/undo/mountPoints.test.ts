@@ -11,7 +11,7 @@ function holdAll({at}) {
 	return () => held.map(letGo => letGo());
 }
 
-test.each(['appear', 'go'])('placeholders that %s during a command are no part of its turn', async way => {
+test.each(['appear', 'go'])('mount points that %s during a command are no part of its turn', async way => {
 	const project = undoable({a: 'old'});
 	const {checkpoints, sh, tree} = project;
 	const start = tree();
@@ -29,7 +29,7 @@ test.each(['appear', 'go'])('placeholders that %s during a command are no part o
 	expect(fs.readdirSync(project.project)).toEqual(['a']);
 });
 
-test('a placeholder is not taken for a repository, whose ignored secrets a search would pass by', async () => {
+test('a mount point is not taken for a repository, whose ignored secrets a search would pass by', async () => {
 	const project = judgeIn({'.gitignore': '.env\n', '.env': 'KEY=1'});
 	const letGo = holdAll(project);
 	expect((await project.judge('rg --hidden KEY')).verdict).toBe('ask');
@@ -38,7 +38,7 @@ test('a placeholder is not taken for a repository, whose ignored secrets a searc
 	expect((await project.judge('rg --hidden KEY')).verdict).toBe('allow');
 });
 
-test("a placeholder does not cut a project off from its repository's instructions", async () => {
+test("a mount point does not cut a project off from its repository's instructions", async () => {
 	const {at, env, server} = await setUp(['ok'], {'.git/HEAD': '', 'AGENTS.md': 'Use tabs.', 'part/a': ''});
 	const letGo = holdAll({at: name => at(`part/${name}`)});
 	const {stderr} = await runCli(['-p', 'go'], {project: at('part'), env});
