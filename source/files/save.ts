@@ -1,3 +1,4 @@
+import {chownSync} from 'node:fs';
 import path from 'node:path';
 import fs from 'fs-extra';
 import {codeOf, unlessMissing, whyUnwritten} from '../base/errors.ts';
@@ -8,15 +9,22 @@ function overwrite(file: string, bytes: Buffer): void {
 	fs.truncateSync(file, bytes.length);
 }
 
+/** How a system declines to change an owner: not this user's to give, unknown in a container, or not on this disk. */
+const ownerRefusals = ['EPERM', 'EINVAL', 'ENOSYS'];
+
+/** By Node's own `chown`, since that of fs-extra hides a refusal. */
+function setOwner(file: string, uid: number, gid: number): void {
+	const stats = fs.statSync(file);
+	if (stats.uid !== uid || stats.gid !== gid) chownSync(file, uid, gid);
+}
+
 /** The write-file-atomic package is no use here: it renames a short write, as on a full disk, into place. */
-function replace(file: string, bytes: Buffer, like?: {mode: number; uid?: number; gid?: number}): void {
+function replace(file: string, bytes: Buffer, like?: fs.Stats | {mode: number}): void {
 	const temporary = path.join(path.dirname(file), `.inkling-${newId()}.tmp`);
 	try {
 		fs.writeFileSync(temporary, bytes, {flag: 'wx', flush: true, mode: like?.mode});
-		if (like) {
-			fs.chownSync(temporary, like.uid ?? -1, like.gid ?? -1);
-			fs.chmodSync(temporary, like.mode);
-		}
+		if (like && 'uid' in like) setOwner(temporary, like.uid, like.gid);
+		if (like) fs.chmodSync(temporary, like.mode);
 		fs.renameSync(temporary, file);
 	} catch (error) {
 		fs.rmSync(temporary, {force: true});
@@ -42,7 +50,7 @@ function write(file: string, bytes: Buffer): void {
 			return;
 		}
 	} catch (error) {
-		if (!stats || codeOf(error) !== 'EPERM') throw error;
+		if (!stats || !ownerRefusals.includes(codeOf(error) ?? '')) throw error;
 	}
 	// A new file would lose this one's other hard links, or an owner that we may not give it.
 	const original = fs.readFileSync(file);
