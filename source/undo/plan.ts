@@ -22,7 +22,7 @@ import {childPath} from './tree.ts';
 const mergeLimit = 4 * 2 ** 20;
 
 /** Applies to `current` the change from `base` to `target`, line by line and decoding nothing. `undefined` is a conflict. */
-export function mergeBytes(current: Buffer, base: Buffer, target: Buffer): Buffer | undefined {
+function mergeBytes(current: Buffer, base: Buffer, target: Buffer): Buffer | undefined {
 	const encoding = encodingOf(current);
 	const isAlike = (bytes: Buffer) => bytes.length <= mergeLimit && encodingOf(bytes)?.name === encoding?.name;
 	if (!encoding || ![current, base, target].every(isAlike)) return undefined;

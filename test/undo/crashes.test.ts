@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import fs from 'fs-extra';
 import {expect, test} from 'vitest';
+import {patience, processesIn} from '../commands/processes.ts';
 import {setUp} from '../support/cli.ts';
 import {call, calls} from '../support/server.ts';
 import {manyFiles, treeOf} from './support.ts';
@@ -18,14 +18,35 @@ async function killWhen(running, isDue) {
 	return running;
 }
 
+/** An environment in which Inkling dies as it is about to change the disk at a path holding `mark`, after `spared` such changes. */
+function killedAtChange({write, at}, {mark = '', spared = 0}) {
+	write(
+		'../kill.cjs',
+		`const fs = require('node:fs');
+		let spared = ${spared};
+		for (const name of ['write', 'fdatasync', 'truncate', 'chmod', 'rename', 'mkdir', 'rmdir', 'link', 'symlink', 'unlink']) {
+			const original = fs[name + 'Sync'];
+			fs[name + 'Sync'] = (target, ...rest) => {
+				if (String(target).includes(${JSON.stringify(mark)}) && spared-- === 0) process.kill(process.pid, 'SIGKILL');
+				return original(target, ...rest);
+			};
+		}`,
+	);
+	return {NODE_OPTIONS: `--require ${at('../kill.cjs')}`};
+}
+
+/** A command outlives a killed Inkling for a moment. */
+const commandsEnded = project => expect.poll(() => processesIn(project), patience).toEqual([]);
+
 test('a turn killed inside a command is undone, and a save that is swept up comes back with redo', async () => {
 	const command = 'rm -rf src; touch ../reached';
-	const {run, project, exists, write} = await setUp([call('run_command', {command: `${command}; sleep 2`})], {
+	const {run, project, exists, write} = await setUp([call('run_command', {command: `${command}; sleep 300`})], {
 		'src/a': 'a',
 		notes: 'old',
 	});
 	const start = treeOf(project);
 	await killWhen(run(full), () => exists('../reached'));
+	await commandsEnded(project);
 	write('notes', 'saved after the crash');
 	const crashed = treeOf(project);
 	const {code, stdout} = await run(['undo']);
@@ -40,12 +61,13 @@ test.each([[['undo', 'redo', 'undo']], [['redo', 'undo']]])(
 	'an undo killed half-way can be followed by %s',
 	async directions => {
 		const script = [call('run_command', {command: 'rm -rf src; echo x > src'}), 'Done.'];
-		const {run, project, exists} = await setUp(script, manyFiles('src', 1500));
+		const folder = await setUp(script, manyFiles('src', 50));
+		const {run, project, exists} = folder;
 		const undo = treeOf(project);
 		await run(full);
 		const expected = {undo, redo: treeOf(project)};
-		await killWhen(run(['undo']), () => exists('src/1'));
-		expect(exists('src/9')).toBe(false);
+		const {code} = await run(['undo'], {env: killedAtChange(folder, {mark: folder.at('src/5/')})});
+		expect([code, exists('src/4/4.js'), exists('src/5/5.js')]).toEqual([null, true, false]);
 		for (const direction of directions) {
 			expect((await run([direction])).code).toBe(0);
 			expect(treeOf(project)).toEqual(expected[direction]);
@@ -83,7 +105,7 @@ const toolCall = fc.oneof(
 const randomTurn = fc.record({
 	answers: fc.array(fc.array(toolCall, {minLength: 1, maxLength: 3}), {minLength: 2, maxLength: 4}),
 	kill: fc.option(fc.record({request: fc.integer({min: 1, max: 2}), delay: fc.nat(40)}), {freq: 2}),
-	undoKillDelay: fc.option(fc.nat(12), {freq: 2}),
+	changesBeforeUndoKill: fc.option(fc.nat(12), {freq: 2}),
 });
 
 const seeds = Array.from({length: Number(process.env.UNDO_SEEDS ?? 4)}, (_, index) => index + 1);
@@ -97,7 +119,8 @@ test.each(seeds)('random calls, commands and kills are undone byte for byte (see
 		'.env': 'A=1',
 		'.gitignore': '.env\nout\n',
 	};
-	const {run, server, project, home} = await setUp([], files);
+	const folder = await setUp([], files);
+	const {run, server, project} = folder;
 	const after = delay => {
 		const due = performance.now() + delay;
 		return () => performance.now() > due;
@@ -106,10 +129,6 @@ test.each(seeds)('random calls, commands and kills are undone byte for byte (see
 		isDue ??= hasBegun() ? after(delay) : undefined;
 		return isDue?.();
 	};
-	const stepCount = () =>
-		fs
-			.readdirSync(`${home}/.local/share/inkling/checkpoints`, {recursive: true})
-			.filter(file => file.endsWith('.jsonl')).length;
 	const start = treeOf(project);
 	const turns = fc.sample(randomTurn, {seed, numRuns: 5, unbiased: true});
 	for (const {answers, kill} of turns) {
@@ -117,8 +136,7 @@ test.each(seeds)('random calls, commands and kills are undone byte for byte (see
 		const asked = server.requests.length;
 		const hasAsked = () => kill && server.requests.length >= asked + kill.request;
 		await killWhen(run(full), isLater(hasAsked, kill?.delay));
-		// A killed Inkling cannot stop its command, which ends by itself in a moment.
-		if (kill) await new Promise(resolve => setTimeout(resolve, 300));
+		await commandsEnded(project);
 	}
 	const end = treeOf(project);
 	expect(end).not.toEqual(start);
@@ -128,13 +146,8 @@ test.each(seeds)('random calls, commands and kills are undone byte for byte (see
 		['redo', end],
 		['undo', start],
 	]) {
-		for (const {undoKillDelay} of turns.filter(turn => turn.undoKillDelay !== null)) {
-			const steps = stepCount();
-			await killWhen(
-				run([direction]),
-				isLater(() => stepCount() > steps, undoKillDelay),
-			);
-		}
+		for (const spared of turns.flatMap(turn => turn.changesBeforeUndoKill ?? []))
+			await run([direction], {env: killedAtChange(folder, {spared})});
 		let result;
 		do result = await run([direction]);
 		while (result.code === 0);
