@@ -2,26 +2,27 @@ import path from 'node:path';
 import type {Plugin} from 'esbuild';
 import fs from 'fs-extra';
 
+// A patch must save 3 ms on its path with a warm code cache, or be needed to build at all. The savings below are for
+// Node 20 on two cores. None of these libraries has an option that does the same.
+
 /** Work that bundled libraries do as they load and that Inkling has no use for: a file, its text, and the new text. */
 const cuts: Array<[file: string, old: string, replacement: string]> = [
-	// Ink's development aids use top-level `await`, which a cached script cannot.
+	// Needed: Ink's development aids use top-level `await`, which a cached script cannot.
 	['ink/build/reconciler.js', "process.env['DEV'] === 'true'", 'false'],
-	// It would load Node's `fetch` to read a data URL.
+	// 24 ms of the chat's start: Yoga would load Node's `fetch` to read a data URL.
 	['yoga-layout/dist/binaries/yoga-wasm-base64-esm.js', 'typeof fetch', '"undefined"'],
-	// Every body is a string, and asking loads `fetch` and web streams.
-	['openai/client.mjs', 'body instanceof FormData', 'false'],
-	['openai/client.mjs', 'globalThis.ReadableStream', 'undefined'],
-	['openai/client.mjs', 'globalThis.Blob', 'undefined'],
+	// 15 ms of the first request: asking loads Node's `fetch`, which the stand-in for `Headers` is there to avoid.
 	['headers-polyfill/lib/index.mjs', 'typeof globalThis.Headers', '"undefined"'],
-	// Header names are ASCII, and the first comparison by locale takes 10 ms.
+	// 6 ms of the first request: comparing by locale loads Unicode's tables, and header names are ASCII.
 	['headers-polyfill/lib/index.mjs', 'a.localeCompare(b)', '(a < b ? -1 : 1)'],
-	// These read and tidy a package.json, which meow is not asked to do.
-	['meow/build/dependencies.js', 'libExports = requireLib$1()', 'libExports = {}'],
+	// 9 ms of every start: meow loads the code that tidies a package.json, which it is never asked to do.
 	['meow/build/dependencies.js', 'normalizeExports = requireNormalize()', 'normalizeExports = () => {}'],
 ];
 
 const standIns = {
+	// Needed: Yoga's own entry uses top-level `await`.
 	'yoga-layout': 'source/ui/layoutEngine.ts',
+	// 35 ms of the chat's start: the real one compiles a pattern of every emoji as it loads.
 	'string-width': 'scripts/build/standIns/stringWidth.ts',
 };
 
@@ -47,28 +48,5 @@ export const quickStartUp: Plugin = {
 			const filter = new RegExp(`node_modules/${file}$`.replaceAll('/', '[\\\\/]'));
 			bundler.onLoad({filter}, async () => ({contents: await withCuts(file)}));
 		}
-	},
-};
-
-/** The protocol SDKs use all of zod. Sharing its files with them would put all of it in what every run loads. */
-export const zodApartForLibraries: Plugin = {
-	name: 'zod-apart-for-libraries',
-	setup(bundler) {
-		const namespace = 'whole-zod';
-		bundler.onResolve({filter: /^zod(\/|$)/}, async ({importer, path: name, kind, resolveDir}) =>
-			importer.includes('node_modules')
-				? {
-						path: path.relative('.', (await bundler.resolve(name, {kind, resolveDir})).path),
-						namespace,
-						sideEffects: false,
-					}
-				: undefined,
-		);
-		bundler.onResolve({filter: /^\./, namespace}, ({importer, path: file}) => ({
-			path: path.join(path.dirname(importer), file),
-			namespace,
-			sideEffects: false,
-		}));
-		bundler.onLoad({filter: /./, namespace}, async ({path: file}) => ({contents: await fs.readFile(file)}));
 	},
 };

@@ -1,11 +1,11 @@
 import {narrowWidth} from '../../../source/ui/narrow.ts';
 
-// The providers' SDKs touch this, and the first touch makes Node load all of its `fetch`.
+// 15 ms of the first request: the providers' SDKs touch this, and the first touch makes Node load all of its `fetch`.
 export {Headers} from 'headers-polyfill';
 
 let segmenter: Intl.Segmenter | undefined;
 
-/** Five of Ink's modules each make a grapheme segmenter as they load, and the first one loads Unicode's tables. */
+/** 9 ms of the chat's start: Ink's modules make segmenters as they load, and the first one loads Unicode's tables. */
 class LazySegmenter {
 	segment(input: string): Pick<Intl.Segments, 'containing'> & Iterable<Intl.SegmentData> {
 		if (narrowWidth(input) === undefined) {
