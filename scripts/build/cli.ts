@@ -1,7 +1,8 @@
 import {createHash} from 'node:crypto';
 import path from 'node:path';
-import {build, type Metafile, type Plugin, transform} from 'esbuild';
+import {build, type Metafile, type OutputFile, type Plugin, transform} from 'esbuild';
 import fs from 'fs-extra';
+import {assetNames, assetsFromLauncher} from './assets.ts';
 import {quickStartUp} from './startUp.ts';
 
 const common = {bundle: true, platform: 'node', target: 'node20.20', logLevel: 'warning'} as const;
@@ -40,11 +41,30 @@ async function toScript(module: string): Promise<string> {
 	return `(function(module,require,__importMeta){"use strict";${code}\n})`;
 }
 
+/** All chunks go in one file, which the launcher holds open. Its name keeps a launcher from reading another build's. */
+async function writePack(dist: string, modules: OutputFile[]) {
+	const scripts: Buffer[] = [];
+	const chunks: Record<string, [offset: number, length: number]> = {};
+	let offset = 0;
+	for (const {path: file, text} of modules) {
+		// esbuild's stand-in for `require` in ES modules finds the real one once the chunk is a script.
+		const script = Buffer.from(await toScript(text));
+		scripts.push(script);
+		chunks[`./${path.basename(file)}`] = [offset, script.length];
+		offset += script.length;
+	}
+	const bytes = Buffer.concat(scripts);
+	const buildId = createHash('sha256').update(bytes).digest('hex').slice(0, 16);
+	const file = `chunks-${buildId}.pack`;
+	await fs.outputFile(path.join(dist, file), bytes);
+	return {buildId, pack: {file, chunks}};
+}
+
 export async function buildCli(dist: string, external: string[]): Promise<Metafile> {
 	const {outputFiles, metafile} = await build({
 		...common,
 		entryPoints: [entry],
-		outdir: path.join(dist, 'chunks'),
+		outdir: dist,
 		format: 'esm',
 		splitting: true,
 		mainFields: ['module', 'main'],
@@ -54,22 +74,16 @@ export async function buildCli(dist: string, external: string[]): Promise<Metafi
 		external,
 		define: {'process.env.NODE_ENV': '"production"'},
 		inject: ['scripts/build/standIns/globals.ts'],
-		plugins: [quickStartUp, oneStartingChunk],
+		plugins: [quickStartUp, assetsFromLauncher, oneStartingChunk],
 	});
-	const buildId = createHash('sha256');
-	for (const {path: file, text} of outputFiles) {
-		// esbuild's stand-in for `require` in ES modules finds the real one once the chunk is a script.
-		const script = await toScript(text);
-		buildId.update(script);
-		await fs.outputFile(file, script);
-	}
+	const {buildId, pack} = await writePack(dist, outputFiles);
 	await build({
 		...common,
 		entryPoints: {cli: 'source/cli/launch.cts'},
 		outdir: dist,
 		outExtension: {'.js': '.cjs'},
 		banner: {js: '#!/usr/bin/env node'},
-		define: {BUILD_ID: JSON.stringify(buildId.digest('hex').slice(0, 16))},
+		define: {BUILD_ID: JSON.stringify(buildId), PACK: JSON.stringify(pack), ASSET_NAMES: JSON.stringify(assetNames)},
 	});
 	// npm does this only once, and a linked install must outlive a rebuild.
 	await fs.chmod(path.join(dist, 'cli.cjs'), 0o755);
