@@ -1,13 +1,11 @@
 import {execFileSync} from 'node:child_process';
-import path from 'node:path';
 import {build} from 'esbuild';
 import fs from 'fs-extra';
 import packageJson from '../../package.json' with {type: 'json'};
-import {assetPath, assets} from '../../source/base/assets.ts';
-import {copyAssets} from './assets.ts';
+import {assetSources, copyAssets} from './assets.ts';
+import {bundledInto, noticesFor, packagesOf, sbomFor} from './bundled.ts';
 import {buildCli} from './cli.ts';
 import {undoLinkToClone} from './globalInstall.ts';
-import {bundledInto, noticesFor} from './notices.ts';
 
 const external = Object.keys({...packageJson.dependencies, ...packageJson.peerDependencies});
 
@@ -32,6 +30,7 @@ const library = await build({
 		js: "import {createRequire as __createRequire} from 'node:module'; const require = __createRequire(import.meta.url);",
 	},
 });
-const copied = Object.keys(assets).map(name => path.relative('.', assetPath(name as keyof typeof assets)));
-await fs.writeFile('dist/NOTICES.txt', noticesFor([...bundledInto(cli), ...bundledInto(library.metafile), ...copied]));
+const bundled = packagesOf([...bundledInto(cli), ...bundledInto(library.metafile), ...assetSources]);
+await fs.writeFile('dist/NOTICES.txt', noticesFor(bundled));
+await fs.writeJson('dist/sbom.cdx.json', sbomFor(bundled), {spaces: '\t'});
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], {stdio: 'inherit'});
