@@ -4,6 +4,7 @@ import {fileURLToPath} from 'node:url';
 import {promisify} from 'node:util';
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
+import {localRegistry} from './build/registry.ts';
 import {setUp} from './support/cli.ts';
 import {needs, scratch} from './support/scratch.ts';
 import {call} from './support/server.ts';
@@ -84,22 +85,40 @@ test('the packed command, libraries and declarations work outside the checkout',
 	expect([checked.stdout, checked.code]).toEqual(['', undefined]);
 });
 
-test('a global install from git gets a folder of its own back, with every dependency in it', async () => {
-	const {root, env} = scratch();
-	const place = path.join(root, 'lib/node_modules/inkling');
-	fs.ensureSymlinkSync(checkout, place);
-	const node = (script, options, ...flags) => run(process.execPath, [...flags, '-e', script], options);
-	await node(
-		"import('./scripts/build/globalInstall.ts').then(({undoLinkToClone}) => undoLinkToClone())",
-		{cwd: checkout, env: {...env, _PACOTE_NO_PREPARE_: 'git+file:///clone', npm_config_global_prefix: root}},
-		'--import=tsx',
-	);
+// The real `prepare` script and its repair run in a small package, since all of Inkling would need the real registry.
+test('npm installs globally from a git URL, into a folder of its own with every dependency in it', async context => {
+	for (const program of ['git', 'tar']) needs(context, program);
+	const {name, scripts} = fs.readJsonSync(path.join(checkout, 'package.json'));
+	const repair = 'scripts/build/globalInstall.ts';
+	const {root, project, home, env} = scratch({
+		'package.json': JSON.stringify({
+			name,
+			version: '1.0.0',
+			type: 'module',
+			bin: 'dist/cli.js',
+			files: ['dist'],
+			scripts: {prepare: scripts.prepare, build: 'tsx build.ts'},
+			dependencies: {needed: '1.0.0'},
+			peerDependencies: {peer: '1.0.0'},
+			devDependencies: {peer: '1.0.0', tool: '1.0.0'},
+		}),
+		[repair]: fs.readFileSync(path.join(checkout, repair)),
+		'build.ts': `import fs from 'fs-extra'; import {undoLinkToClone} from './${repair}';
+			undoLinkToClone(); fs.copySync('cli.js', 'dist/cli.js');`,
+		'cli.js': "#!/usr/bin/env node\nimport a from 'needed'; import b from 'peer'; console.log(a, b);",
+	});
+	// npm clones into its cache in the home folder, so the build finds its tools here, and the command does not.
+	for (const tool of ['fs-extra', '.bin/tsx'])
+		fs.ensureSymlinkSync(path.join(checkout, 'node_modules', tool), path.join(home, 'node_modules', tool));
+	const options = {cwd: project, env: {...env, ...(await localRegistry())}, signal: context.signal};
+	await run('npm', ['install', '--package-lock-only', '--ignore-scripts'], options);
+	const author = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
+	for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'Start']]) await run('git', args, options);
 
-	expect(fs.readdirSync(place)).toEqual(['node_modules']);
-	const {dependencies, peerDependencies} = fs.readJsonSync(path.join(checkout, 'package.json'));
-	const imports = Object.keys({...dependencies, ...peerDependencies}).map(name => `import '${name}';`);
-	const script = `${imports.join('')} console.log((await import('@vscode/ripgrep')).rgPath)`;
-	const ripgrep = (await node(script, {cwd: place, env}, '--input-type=module')).stdout.trim();
-	expect(ripgrep).toContain(place);
-	expect((await run(ripgrep, ['--version'], {env})).stdout).toMatch(/^ripgrep \d/);
+	const prefix = path.join(root, 'global');
+	await run('npm', ['install', '--global', '--prefix', prefix, `git+file://${project}`], {...options, cwd: root});
+	expect((await run(path.join(prefix, 'bin', name), [], {env})).stdout).toBe('needed peer\n');
+	const installed = path.join(prefix, 'lib/node_modules', name);
+	expect(fs.realpathSync(installed)).toBe(installed);
+	expect(fs.existsSync(path.join(installed, 'node_modules/tool'))).toBe(false);
 });
