@@ -1,7 +1,14 @@
 import {UsageError} from '../base/errors.ts';
 import type {ChatEvent, Outcome, Receipt} from '../base/events.ts';
-import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../base/messages.ts';
-import {argumentsOf} from '../model/wire/history.ts';
+import {
+	addUsage,
+	type Call,
+	noUsage,
+	type Prompt,
+	parseArguments,
+	type ResultMessage,
+	type Usage,
+} from '../base/messages.ts';
 import type {Executor} from '../toolkit/executor.ts';
 import type {Chat} from './chat.ts';
 
@@ -74,7 +81,7 @@ export function summaryOf(report: TurnReport, sessionId: string, durationMs: num
 		permission_denials: refusalsIn(report).map(({call}) => ({
 			tool_name: call.name,
 			tool_use_id: call.id,
-			tool_input: argumentsOf(call),
+			tool_input: parseArguments(call),
 		})),
 		files_changed: report.receipt?.files ?? [],
 		checks: (report.receipt?.checks ?? []).map(({command, exitCode}) => ({

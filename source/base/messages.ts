@@ -1,3 +1,5 @@
+import {isRecord, parseModelJson} from './json.ts';
+
 export type JsonSchema = {type?: string | string[]; properties?: Record<string, JsonSchema>} & Record<string, unknown>;
 
 /** What a model is told about a tool. */
@@ -93,6 +95,21 @@ export function addUsage(total: Usage, more: Usage): Usage {
 
 export function fullText({text, context}: Prompt): string {
 	return context ? `${context}\n\n${text}` : text;
+}
+
+const parsedArguments = new WeakMap<Call, Record<string, unknown>>();
+
+/** A past call's arguments as an object. Some servers fail every later request over one that is malformed. */
+export function parseArguments(call: Call): Record<string, unknown> {
+	let value: unknown = parsedArguments.get(call);
+	try {
+		value ??= parseModelJson(call.arguments);
+	} catch {
+		// The call's result has already told the model what was wrong.
+	}
+	const args = isRecord(value) ? value : {};
+	parsedArguments.set(call, args);
+	return args;
 }
 
 /** Nine alphanumerics are a valid call id for every provider. */

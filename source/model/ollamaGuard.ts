@@ -1,9 +1,9 @@
-import {fullText, type Message, type Usage} from '../base/messages.ts';
+import {fullText, type Message, parseArguments, type Usage} from '../base/messages.ts';
 import {lookUp, tokenCount} from './discovery/listing.ts';
 import {type Endpoint, nameOf} from './endpoint.ts';
 import {ModelError, overflow} from './failures.ts';
 import type {ModelRequest} from './model.ts';
-import {argumentsOf, functionsOf, historyFor} from './wire/history.ts';
+import {functionsOf, historyFor} from './wire/history.ts';
 
 const maxPromptMs = 60 * 60_000;
 const minAnswerTokens = 64;
@@ -15,7 +15,10 @@ function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): objec
 			return {role: 'user', content: fullText(message), images: message.images?.map(image => image.base64)};
 		if (message.role === 'tool')
 			return {role: 'tool', content: message.text, tool_name: message.name, tool_call_id: message.callId};
-		const calls = message.calls.map(call => ({id: call.id, function: {name: call.name, arguments: argumentsOf(call)}}));
+		const calls = message.calls.map(call => ({
+			id: call.id,
+			function: {name: call.name, arguments: parseArguments(call)},
+		}));
 		return {role: 'assistant', content: message.text, thinking: message.replay && message.reasoning, tool_calls: calls};
 	});
 }

@@ -1,7 +1,6 @@
-import type {JsonSchema, Message, ToolSpec} from '../../base/messages.ts';
+import {type JsonSchema, type Message, parseArguments, type ToolSpec} from '../../base/messages.ts';
 import {oneLine} from '../../base/text.ts';
 import type {Model} from '../model.ts';
-import {argumentsOf} from '../wire/history.ts';
 import {actionText, asPlainMessages, describeTool} from './toolPrompt.ts';
 
 export const showFile = (name: string, text: string) =>
@@ -94,7 +93,7 @@ function repeatedTools(messages: readonly Message[]): string[] {
 	const steps = turn.flatMap(message => (message.role === 'assistant' ? [message.calls] : []));
 	const [latest, earlier] = steps
 		.slice(-2)
-		.map(calls => JSON.stringify(calls.map(call => [call.name, argumentsOf(call)])));
+		.map(calls => JSON.stringify(calls.map(call => [call.name, parseArguments(call)])));
 	return latest === earlier ? (steps.at(-1) ?? []).map(call => call.name) : [];
 }
 

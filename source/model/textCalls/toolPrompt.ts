@@ -1,5 +1,11 @@
-import {type AnswerMessage, fullText, type JsonSchema, type Message, type ToolSpec} from '../../base/messages.ts';
-import {argumentsOf} from '../wire/history.ts';
+import {
+	type AnswerMessage,
+	fullText,
+	type JsonSchema,
+	type Message,
+	parseArguments,
+	type ToolSpec,
+} from '../../base/messages.ts';
 
 function signature({properties = {}, required}: JsonSchema): string {
 	const describe = ([name, schema]: [string, JsonSchema]) => {
@@ -32,7 +38,7 @@ export function actionText(action: object): string {
 
 function writtenOut({text, calls}: AnswerMessage): string {
 	const actions = calls.map(call => {
-		const args = argumentsOf(call);
+		const args = parseArguments(call);
 		return actionText('action' in args ? {name: call.name, arguments: args} : {action: call.name, ...args});
 	});
 	return [text, ...actions].filter(Boolean).join('\n');

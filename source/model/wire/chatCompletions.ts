@@ -1,11 +1,19 @@
 import {parseOrUndefined} from '../../base/json.ts';
-import {type AnswerMessage, type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
+import {
+	type AnswerMessage,
+	type Call,
+	fullText,
+	type Message,
+	newId,
+	parseArguments,
+	type Usage,
+} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, ModelError, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import type {Quirks} from '../providers.ts';
 import {readEvents} from './eventStream.ts';
-import {argumentsOf, dataUrl, functionsOf, historyFor} from './history.ts';
+import {dataUrl, functionsOf, historyFor} from './history.ts';
 import {post} from './openaiClient.ts';
 
 /** What goes back with an answer, to the model that gave it. */
@@ -36,7 +44,7 @@ function answerOf(message: AnswerMessage, quirks: Quirks): object {
 	const calls = message.calls.map((call, index) => ({
 		id: call.id,
 		type: 'function',
-		function: {name: call.name, arguments: JSON.stringify(argumentsOf(call))},
+		function: {name: call.name, arguments: JSON.stringify(parseArguments(call))},
 		extra_content: replay.extras?.[index] ?? (quirks.signedCalls && index === 0 ? unsigned : undefined),
 	}));
 	return {

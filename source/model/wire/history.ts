@@ -1,4 +1,4 @@
-import {isRecord, parseModelJson} from '../../base/json.ts';
+import {isRecord} from '../../base/json.ts';
 import {
 	type AnswerMessage,
 	type Call,
@@ -11,21 +11,6 @@ import {
 import {sha256} from '../../base/text.ts';
 import type {WireFormat} from '../../settings/schema.ts';
 import type {Quirks} from '../providers.ts';
-
-const parsed = new WeakMap<Call, Record<string, unknown>>();
-
-/** A past call's arguments as an object. Some servers fail every later request over one that is malformed. */
-export function argumentsOf(call: Call): Record<string, unknown> {
-	let value: unknown = parsed.get(call);
-	try {
-		value ??= parseModelJson(call.arguments);
-	} catch {
-		// The call's result has already told the model what was wrong.
-	}
-	const args = isRecord(value) ? value : {};
-	parsed.set(call, args);
-	return args;
-}
 
 export const dataUrl = ({mediaType, base64}: Image) => `data:${mediaType};base64,${base64}`;
 

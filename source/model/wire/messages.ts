@@ -1,12 +1,12 @@
 import type {IncomingMessage} from 'node:http';
 import {BaseAnthropic} from '@anthropic-ai/sdk/client';
 import type {APIError} from '@anthropic-ai/sdk/core/error';
-import {type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
+import {type Call, fullText, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {readEvents} from './eventStream.ts';
-import {argumentsOf, functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
+import {functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
 import {postThrough, sdkOptions} from './sdk.ts';
 
 class Client extends BaseAnthropic {
@@ -85,7 +85,7 @@ function blocksOf(message: Message): object[] {
 	return piecesOf('messages', message).map(piece => {
 		if ('sealed' in piece) return piece.sealed;
 		if ('text' in piece) return {type: 'text', text: piece.text};
-		return {type: 'tool_use', id: piece.call.id, name: piece.call.name, input: argumentsOf(piece.call)};
+		return {type: 'tool_use', id: piece.call.id, name: piece.call.name, input: parseArguments(piece.call)};
 	});
 }
 

@@ -1,18 +1,9 @@
-import {type Call, fullText, type Message, newId, type Usage} from '../../base/messages.ts';
+import {type Call, fullText, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {readEvents} from './eventStream.ts';
-import {
-	argumentsOf,
-	dataUrl,
-	functionsOf,
-	historyFor,
-	type Layout,
-	piecesOf,
-	replayOf,
-	validBlockId,
-} from './history.ts';
+import {dataUrl, functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
 import {post} from './openaiClient.ts';
 
 type Item = {
@@ -61,7 +52,7 @@ function itemsOf(message: Message): object[] {
 			type: 'function_call',
 			call_id: piece.call.id,
 			name: piece.call.name,
-			arguments: JSON.stringify(argumentsOf(piece.call)),
+			arguments: JSON.stringify(parseArguments(piece.call)),
 		};
 	});
 }

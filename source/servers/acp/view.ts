@@ -8,7 +8,7 @@ import {type Call, type Display, type Hunk, newId, type ResultMessage, type User
 import {isWithin} from '../../base/paths.ts';
 import {tail} from '../../base/text.ts';
 import {resolvePath} from '../../files/location.ts';
-import {argumentsOf} from '../../model/wire/history.ts';
+import {parseArguments} from '../../base/messages.ts';
 import type {Effect} from '../../toolkit/tool.ts';
 
 /** A call with several effects is shown as the first of these that it has. */
@@ -42,7 +42,7 @@ export class CallDescriber {
 	}
 
 	call(call: Call): Pick<ToolCall, 'kind' | 'locations' | 'rawInput'> {
-		const rawInput = argumentsOf(call);
+		const rawInput = parseArguments(call);
 		try {
 			const {tool, args} = this.#assistant.executor.prepare(call);
 			const effects = tool.effects?.(args) ?? [];
