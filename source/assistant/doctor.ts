@@ -1,4 +1,4 @@
-import {messageOf} from '../base/errors.ts';
+import {InklingError, messageOf} from '../base/errors.ts';
 import type {ToolSpec} from '../base/messages.ts';
 import {oneLine} from '../base/text.ts';
 import {localSpec} from '../model/connect.ts';
@@ -23,18 +23,13 @@ const probeTool: ToolSpec = {
 	parameters: {type: 'object', properties: {file: {type: 'string'}}, required: ['file']},
 };
 
-/** Our errors read "cause; remedy." A server's own words are in brackets, and may hold a semicolon too. */
 function failure(name: string, error: unknown): Finding {
-	const [, detail, remedy] = /^(.*); ((?:[^;()]|\([^()]*\))*)\.$/s.exec(messageOf(error)) ?? [];
-	return {
-		name,
-		ok: false,
-		detail: detail ?? messageOf(error),
-		remedy: remedy ?? 'try again, or choose another model with --model',
-	};
+	const known = error instanceof InklingError ? error : undefined;
+	const remedy = known?.remedy ?? 'try again, or choose another model with --model';
+	return {name, ok: false, detail: known?.problem ?? messageOf(error), remedy};
 }
 
-function stageOf(error: unknown): (typeof stages)[number] {
+function failedStage(error: unknown): (typeof stages)[number] {
 	if (error instanceof KeyError) return 'Key';
 	if (!(error instanceof ModelError)) return 'Model';
 	if (error.kind === 'no_tools') return 'Tool calling';
@@ -103,7 +98,7 @@ async function examineModel(assistant: Assistant, signal: AbortSignal): Promise<
 		return [...reached(), windowFinding(await chat.model.facts(signal), settings.contextWindow), calling];
 	} catch (error) {
 		signal.throwIfAborted();
-		const stage = stageOf(error);
+		const stage = failedStage(error);
 		const proved = endpoint ? [...reached(), ...window].slice(0, stages.indexOf(stage)) : [];
 		return [...proved, failure(stage, error)];
 	}

@@ -1,8 +1,20 @@
+/** Its message is one sentence, "problem; remedy." A problem with no remedy is the whole message, full stop included. */
+export class InklingError extends Error {
+	readonly problem: string;
+	readonly remedy?: string;
+
+	constructor(problem: string, remedy?: string) {
+		super(remedy ? `${problem}; ${remedy}.` : problem);
+		this.problem = problem;
+		this.remedy = remedy;
+	}
+}
+
 /** Bad flags or settings: the user has to change something before a turn can run. */
-export class UsageError extends Error {}
+export class UsageError extends InklingError {}
 
 /** The step limit was reached, or the model is going round in circles. */
-export class LimitError extends Error {}
+export class LimitError extends InklingError {}
 
 export function messageOf(error: unknown): string {
 	return error instanceof Error ? error.message : String(error);

@@ -28,7 +28,7 @@ const lessons: Array<[RegExp, Quirks]> = [
 /** Changes `quirks` so that a refused request can go through, if the refusal says how. */
 export function adapt(quirks: Quirks, error: unknown): void {
 	// With a status, nothing of an answer has been streamed.
-	if (!(error instanceof ModelError) || error.kind !== 'final' || ![400, 422, 500].includes(error.status ?? 0)) return;
+	if (!(error instanceof ModelError) || error.kind !== 'fatal' || ![400, 422, 500].includes(error.status ?? 0)) return;
 	const {body = '', message} = error;
 	const lesson = lessons.find(([pattern]) => pattern.test(body));
 	if (lesson) Object.assign(quirks, lesson[1]);

@@ -27,7 +27,9 @@ export type Endpoint = {
 	outputLimit?: number;
 };
 
-export const nameOf = ({providerId, baseUrl, model}: Endpoint) => `${providerId ?? new URL(baseUrl).host}/${model}`;
+export const hostOf = (endpoint: Endpoint) => new URL(endpoint.baseUrl).host;
+
+export const nameOf = (endpoint: Endpoint) => `${endpoint.providerId ?? hostOf(endpoint)}/${endpoint.model}`;
 
 export function keyHeaders({key, query}: Endpoint): Record<string, string> {
 	if (!key) return {};
@@ -39,7 +41,8 @@ function checkedKey(given: string | undefined, source: string): string | undefin
 	const key = given?.trim() || undefined;
 	if (key && /[^\x20-\x7e]/.test(key)) {
 		throw new KeyError(
-			`${source} has a character that no key has, such as a line break or a curly quote; copy it again.`,
+			`${source} has a character that no key has, such as a line break or a curly quote`,
+			'copy it again',
 		);
 	}
 	return key;
@@ -47,11 +50,11 @@ function checkedKey(given: string | undefined, source: string): string | undefin
 
 function parseAddress(address: string): URL {
 	if (/^https?:\/\//i.test(address.trim()) && URL.canParse(address)) return new URL(address);
-	throw new UsageError(`"${address}" is not a base URL; give one like http://localhost:8080/v1.`);
+	throw new UsageError(`"${address}" is not a base URL`, 'give one like http://localhost:8080/v1');
 }
 
 /** People paste the whole address of a request, too. */
-function baseOf(url: URL): Pick<Endpoint, 'baseUrl' | 'query'> {
+function splitBaseUrl(url: URL): Pick<Endpoint, 'baseUrl' | 'query'> {
 	const baseUrl = url.href.replace(/[?#].*/, '').replace(/(\/chat\/completions|\/responses|\/messages)?\/?$/, '');
 	return {baseUrl, query: url.search ? Object.fromEntries(url.searchParams) : undefined};
 }
@@ -80,17 +83,17 @@ export function hasKey(id: string, {env, keys}: Settings): boolean {
 export function providerEndpoints(id: string, settings: Settings): [Endpoint, ...Endpoint[]] {
 	const provider = Object.hasOwn(providers, id) ? providers[id] : undefined;
 	if (!provider)
-		throw new UsageError(`There is no provider "${id}"; choose from ${Object.keys(providers).join(', ')}.`);
+		throw new UsageError(`There is no provider "${id}"`, `choose from ${Object.keys(providers).join(', ')}`);
 	const {title, keyVariable, addressVariable = '', local, baseUrls} = provider;
 	const own = settings.providers?.[id];
 	const key =
 		checkedKey(settings.env[keyVariable], keyVariable) ?? checkedKey(settings.keys[id], `The saved key for ${title}`);
 	if (!key && !local)
-		throw new NotConfigured(`${title} needs a key; set ${keyVariable}, or run inkling in a terminal to save one.`);
+		throw new NotConfigured(`${title} needs a key`, `set ${keyVariable}, or run inkling in a terminal to save one`);
 	const given = settings.env[addressVariable]?.trim() || own?.baseUrl;
 	const [first, ...others] = (given ? [given] : baseUrls).map((address): Endpoint => {
 		const url = local ? localAddress(address, baseUrls[0] ?? '') : parseAddress(address);
-		const place = id === 'azure' ? azureAddress(url) : {...baseOf(url), model: ''};
+		const place = id === 'azure' ? azureAddress(url) : {...splitBaseUrl(url), model: ''};
 		return {
 			...place,
 			providerId: id,
@@ -101,7 +104,7 @@ export function providerEndpoints(id: string, settings: Settings): [Endpoint, ..
 			quirks: {...provider.quirks},
 		};
 	});
-	if (!first) throw new UsageError(`${title} needs your resource's address; set ${addressVariable}.`);
+	if (!first) throw new UsageError(`${title} needs your resource's address`, `set ${addressVariable}`);
 	return [first, ...others];
 }
 
@@ -113,5 +116,5 @@ export function addressEndpoint(address: string, {apiKey, env, wire = 'chat', mo
 	const provider = Object.values(providers).find(
 		({local, baseUrls}) => !local && baseUrls.some(known => new URL(known).host === url.host),
 	);
-	return {...baseOf(url), provider, model, key, keyVariable, wire, quirks: {...provider?.quirks}};
+	return {...splitBaseUrl(url), provider, model, key, keyVariable, wire, quirks: {...provider?.quirks}};
 }

@@ -1,16 +1,27 @@
 import {fullText, type Message, parseArguments, type Usage} from '../base/messages.ts';
-import {lookUp, tokenCount} from './discovery/listing.ts';
+import {tokenCount} from './discovery/servers.ts';
 import {type Endpoint, nameOf} from './endpoint.ts';
 import {ModelError, overflow} from './failures.ts';
+import {fetchJson} from './http.ts';
 import type {ModelRequest} from './model.ts';
-import {functionsOf, historyFor} from './wire/history.ts';
+import {prepareHistory, prepareTools} from './wire/prepare.ts';
 
 const maxPromptMs = 60 * 60_000;
 const minAnswerTokens = 64;
 const tokensPerMessage = 16;
 
-function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): object[] {
-	return historyFor(nameOf(endpoint), messages).map(message => {
+type OllamaMessage = {
+	role: Message['role'];
+	content: string;
+	images?: string[];
+	thinking?: string;
+	tool_calls?: Array<{id: string; function: {name: string; arguments: Record<string, unknown>}}>;
+	tool_name?: string;
+	tool_call_id?: string;
+};
+
+function toOllamaMessages(endpoint: Endpoint, messages: readonly Message[]): OllamaMessage[] {
+	return prepareHistory(nameOf(endpoint), messages).map(message => {
 		if (message.role === 'user')
 			return {role: 'user', content: fullText(message), images: message.images?.map(image => image.base64)};
 		if (message.role === 'tool')
@@ -22,6 +33,8 @@ function nativeMessages(endpoint: Endpoint, messages: readonly Message[]): objec
 		return {role: 'assistant', content: message.text, thinking: message.replay && message.reasoning, tool_calls: calls};
 	});
 }
+
+const preambleText = ({system, tools}: ModelRequest) => system + JSON.stringify(tools);
 
 /** No tokenizer makes more tokens than there are bytes. */
 const maxTokens = (parts: readonly unknown[]) =>
@@ -52,14 +65,14 @@ export class OllamaGuard {
 
 	measured(request: ModelRequest, usage?: Usage): void {
 		this.#last = usage?.input
-			? {preamble: preambleOf(request), messages: [...request.messages], tokens: usage.input}
+			? {preamble: preambleText(request), messages: [...request.messages], tokens: usage.input}
 			: undefined;
 	}
 
 	#bound(request: ModelRequest): number {
 		const last = this.#last;
-		const preamble = preambleOf(request);
-		const sent = (messages: readonly Message[]) => nativeMessages(this.#endpoint, messages);
+		const preamble = preambleText(request);
+		const sent = (messages: readonly Message[]) => toOllamaMessages(this.#endpoint, messages);
 		const grew =
 			last?.preamble === preamble && last.messages.every((message, index) => message === request.messages[index]);
 		if (last && grew) return last.tokens + maxTokens(sent(request.messages.slice(last.messages.length)));
@@ -71,17 +84,17 @@ export class OllamaGuard {
 		const endpoint = this.#endpoint;
 		const body = {
 			model: endpoint.model,
-			messages: [{role: 'system', content: request.system}, ...nativeMessages(endpoint, request.messages)],
-			tools: functionsOf(request.tools, endpoint.quirks)?.map(spec => ({type: 'function', function: spec})),
+			messages: [{role: 'system', content: request.system}, ...toOllamaMessages(endpoint, request.messages)],
+			tools: prepareTools(request.tools, endpoint.quirks)?.map(spec => ({type: 'function', function: spec})),
 			stream: false,
 			truncate: false,
 			options: {num_predict: 1},
 		};
 		try {
-			const counted = await lookUp<{prompt_eval_count?: number}>(endpoint, '../api/chat', {
+			const counted = await fetchJson<{prompt_eval_count?: number}>(endpoint, '../api/chat', {
 				signal,
 				body,
-				limitMs: maxPromptMs,
+				timeoutMs: maxPromptMs,
 			});
 			return tokenCount(counted?.prompt_eval_count);
 		} catch (error) {
@@ -91,5 +104,3 @@ export class OllamaGuard {
 		}
 	}
 }
-
-const preambleOf = ({system, tools}: ModelRequest) => system + JSON.stringify(tools);

@@ -183,6 +183,14 @@ export const providers: Record<string, Provider> = {
 	vllm: {title: 'vLLM', baseUrls: ['http://localhost:8000/v1'], keyVariable: 'VLLM_API_KEY', local: true, wire: 'chat'},
 };
 
+/** What `-m local` runs. */
+export const defaultLocalModel = {
+	name: 'Qwen3 4B Instruct',
+	source: 'unsloth/Qwen3-4B-Instruct-2507-GGUF:Qwen3-4B-Instruct-2507-Q4_K_M.gguf',
+	/** The weights and the engine together. */
+	downloadSize: '2.5 GB',
+};
+
 const otherKeyVariables = ['OPENAI_ADMIN_KEY', 'OPENAI_CUSTOM_HEADERS', 'ANTHROPIC_AUTH_TOKEN', 'INKLING_SERVE_TOKEN'];
 
 /** Commands never see these. */

@@ -4,7 +4,7 @@ import type {AnswerMessage, Image, Message, ToolSpec, Usage} from '../base/messa
 import type {CallFormat} from '../settings/schema.ts';
 import {ModelError} from './failures.ts';
 import {type Connection, FieldRefused, isSmall, type Model, type ModelFacts, type ModelRequest} from './model.ts';
-import type {IsTool} from './textCalls/bodies.ts';
+import type {IsTool} from './textCalls/json.ts';
 import {AnswerReader} from './textCalls/reader.ts';
 import {asPlainMessages, toolPrompt} from './textCalls/toolPrompt.ts';
 
@@ -111,11 +111,11 @@ export async function withRetries<T>(work: () => Promise<T>, signal: AbortSignal
 
 /** Waits before the next try, or gives up. */
 async function backOff(error: ModelError, retries: number, signal: AbortSignal, emit: Listener): Promise<void> {
-	const giveUp = (why: string) => new ModelError('final', `${error.message} ${why}`, error.fault);
+	const giveUp = (why: string, remedy?: string) => new ModelError('fatal', `${error.message} ${why}`, {remedy, fault: error.fault});
 	if (retries === maxRetries.retryable) throw giveUp(`Gave up after ${retries + 1} tries.`);
 	const delayMs = Math.round(error.retryAfterMs ?? firstDelayMs * 2 ** retries * (0.75 + Math.random() / 4));
 	if (delayMs > maxWaitMs)
-		throw giveUp(`It asks for a wait of ${Math.ceil(delayMs / 60_000)} minutes; try again then.`);
+		throw giveUp(`It asks for a wait of ${Math.ceil(delayMs / 60_000)} minutes`, 'try again then');
 	emit({type: 'retry', reason: error.message, attempt: retries + 1, delayMs});
 	await sleep(delayMs, undefined, {signal});
 }

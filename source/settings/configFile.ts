@@ -55,7 +55,7 @@ function explaining<T>(file: string, read: () => T): T {
 	try {
 		return read();
 	} catch (error) {
-		throw new UsageError(`Cannot use ${file} (${messageOf(error)}); fix or remove it.`);
+		throw new UsageError(`Cannot use ${file} (${messageOf(error)})`, 'fix or remove it');
 	}
 }
 

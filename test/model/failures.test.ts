@@ -1,4 +1,6 @@
-import {expect, test} from 'vitest';
+import {once} from 'node:events';
+import {createServer} from 'node:http';
+import {expect, onTestFinished, test} from 'vitest';
 import {modelAt} from '../support/models.ts';
 import {raw} from '../support/server.ts';
 
@@ -48,17 +50,17 @@ test.each([
 	[
 		413,
 		said('Request too large on tokens per minute (TPM): Limit 8000, Requested 9000'),
-		'final',
+		'fatal',
 		'--context-window 8000',
 	],
 	[429, said('Rate limit reached on tokens per min: Limit 8000, Used 7000, Requested 2000'), 'retryable', ''],
-	[429, {error: {message: 'Out of quota', code: 'insufficient_quota'}}, 'final', 'add credit'],
-	[402, said('Insufficient Balance'), 'final', 'add credit'],
-	[400, [said('API key not valid.')], 'final', 'set OPENAI_API_KEY'],
+	[429, {error: {message: 'Out of quota', code: 'insufficient_quota'}}, 'fatal', 'add credit'],
+	[402, said('Insufficient Balance'), 'fatal', 'add credit'],
+	[400, [said('API key not valid.')], 'fatal', 'set OPENAI_API_KEY'],
 	[503, said('Loading model'), 'retryable', 'Loading model'],
 	[502, '<html><h1>Bad Gateway</h1></html>', 'retryable', 'HTTP 502: Bad Gateway)'],
-	[422, {object: 'error', message: {detail: [{loc: ['body', 'x'], msg: 'is odd'}]}}, 'final', 'body.x: is odd'],
-	[200, '<html>Welcome</html>', 'final', 'a page'],
+	[422, {object: 'error', message: {detail: [{loc: ['body', 'x'], msg: 'is odd'}]}}, 'fatal', 'body.x: is odd'],
+	[200, '<html>Welcome</html>', 'fatal', 'a page'],
 ])('%i %j is %s', async (status, body, kind, words) => {
 	expect(await failureOf(body, status)).toMatchObject({kind, message: expect.stringContaining(words)});
 });
@@ -66,4 +68,24 @@ test.each([
 test.each(['openai', 'anthropic', 'groq'])("%s's refusal names its own variable, and never the key", async provider => {
 	const {message} = await failureOf(said(`Bad key-${provider}`), 401, {provider});
 	expect(message).toContain(`Bad [key]); set ${provider.toUpperCase()}_API_KEY`);
+});
+
+test.each(['chat', 'responses', 'messages'])('%s keeps a failure whole, with its remedy apart', async wire => {
+	expect(await failureOf('Gateway timed out', 504, {wire})).toMatchObject({
+		kind: 'retryable',
+		status: 504,
+		remedy: undefined,
+	});
+	const {problem, remedy, message} = await failureOf(said('bad; (very'), 402, {wire});
+	expect(problem).toMatch(/ wants payment \(HTTP 402: bad; \(very\)$/);
+	expect(remedy).toBe('add credit, or choose another model');
+	expect(message).toBe(`${problem}; ${remedy}.`);
+});
+
+test('a redirect of the list of models says where it leads', async () => {
+	const server = createServer((_, response) => response.writeHead(308, {location: '/elsewhere'}).end());
+	await once(server.listen(0, '127.0.0.1'), 'listening');
+	onTestFinished(() => server.close().closeAllConnections());
+	const {facts} = await modelAt([], {baseUrl: `http://127.0.0.1:${server.address().port}/v1`, model: ''});
+	await expect(facts()).rejects.toThrow('redirects to /elsewhere;');
 });

@@ -1,5 +1,5 @@
 import {expect, test} from 'vitest';
-import {grammarSchema} from '../../source/model/local/session.ts';
+import {grammarSchema} from '../../source/model/local/inference.ts';
 
 const action = {
 	type: 'object',

@@ -1,3 +1,4 @@
+import Anthropic from '@anthropic-ai/sdk';
 import {describe, expect, test} from 'vitest';
 import {runCli} from '../support/cli.ts';
 import {answer, events, modelAt, result, user} from '../support/models.ts';
@@ -36,7 +37,12 @@ describe('Responses', () => {
 		expect(sent().input[0].content[1]).toMatchObject({type: 'input_image', image_url: 'data:image/png;base64,AAAA'});
 		expect(sent().input.slice(1)).toEqual([
 			reasoning,
-			{type: 'message', role: 'assistant', phase: 'commentary', content: [{type: 'output_text', text: 'Looking.'}]},
+			{
+				type: 'message',
+				role: 'assistant',
+				phase: 'commentary',
+				content: [{type: 'output_text', text: 'Looking.', annotations: []}],
+			},
 			{type: 'function_call', call_id: 'call_1', name: 'read', arguments: '{"path":"a"}'},
 			{type: 'function_call_output', call_id: 'call_1', output: 'ok'},
 		]);
@@ -46,6 +52,26 @@ describe('Responses', () => {
 			expect(JSON.stringify(other.sent())).toMatch(/Looking.*call_1.*call_1/);
 			expect(JSON.stringify(other.sent())).not.toContain('sealed');
 		}
+	});
+
+	test.each([
+		events({type: 'response.incomplete', response: {incomplete_details: null}}),
+		events({type: 'response.incomplete', response: {incomplete_details: {}}}),
+		raw({object: 'response', status: 'incomplete', incomplete_details: null, output: []}),
+	])('an incomplete answer is cut off, even with no reason given (%#)', async incomplete => {
+		const {ask} = await modelAt([incomplete], {wire: 'responses'});
+		expect((await ask()).cutOff).toBe(true);
+	});
+
+	test('reasoning goes back with the list of summaries that the format requires', async () => {
+		const first = events(
+			item({...reasoning, summary: null}),
+			item({type: 'message', content: [{text: 'Hi'}]}),
+			completed,
+		);
+		const {ask, sent} = await modelAt([first, events(completed)], {wire: 'responses'});
+		await ask([user('hi'), (await ask()).message, user('more')]);
+		expect(sent().input[1]).toEqual(reasoning);
 	});
 
 	test('cut-offs, failures and early ends are told apart', async () => {
@@ -137,6 +163,32 @@ describe('Messages', () => {
 		await expect(ask()).rejects.toThrow('declined');
 		await expect(ask()).rejects.toMatchObject({kind: 'retryable', status: 529});
 		await expect(ask()).rejects.toThrow('ended early');
+	});
+
+	test('a paused answer is not whole, and one that failed its schema is asked for again', async () => {
+		const call = block(0, {type: 'tool_use', id: 'toolu_1', name: 'read', input: {}});
+		const {ask} = await modelAt([message('pause_turn', hello), message('schema_enforcement_failed', call)], {
+			wire: 'messages',
+		});
+		expect((await ask()).cutOff).toBe(true);
+		await expect(ask()).rejects.toMatchObject({kind: 'retryable'});
+	});
+
+	test("a request has the path and headers that Anthropic's SDK gives it", async () => {
+		const {ask, server} = await modelAt([message('end_turn', hello), message('end_turn', hello)], {
+			provider: 'anthropic',
+		});
+		await ask();
+		const sdk = new Anthropic({baseURL: new URL(server.url).origin, apiKey: 'key-anthropic', authToken: null});
+		await sdk.messages.create({model: 'm', max_tokens: 1, messages: [], stream: true}).asResponse();
+		const [ours, theirs] = server.requests.map(({path, headers}) => ({
+			path,
+			...Object.fromEntries(
+				Object.entries(headers).filter(([name]) => /^(accept|content-type|authorization|anthropic-.*)$/.test(name)),
+			),
+		}));
+		expect(ours).toEqual(theirs);
+		expect(server.requests[0].headers['x-api-key']).toBe('key-anthropic');
 	});
 
 	test("Anthropic's variables reach no other address", async () => {

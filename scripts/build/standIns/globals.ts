@@ -1,6 +1,6 @@
 import {narrowWidth} from '../../../source/ui/narrow.ts';
 
-// 15 ms of the first request: the providers' SDKs touch this, and the first touch makes Node load all of its `fetch`.
+// 15 ms of the first request: OpenAI's client touches this, and the first touch makes Node load all of its `fetch`.
 export {Headers} from 'headers-polyfill';
 
 let segmenter: Intl.Segmenter | undefined;

@@ -1,11 +1,12 @@
 import {UsageError} from '../../base/errors.ts';
 import type {Settings} from '../../settings/settings.ts';
-import {addressEndpoint, type Endpoint, hasKey, NotConfigured, providerEndpoints} from '../endpoint.ts';
-import {hostOf, ModelError} from '../failures.ts';
+import {addressEndpoint, type Endpoint, hasKey, hostOf, NotConfigured, providerEndpoints} from '../endpoint.ts';
+import {ModelError} from '../failures.ts';
+import {ifPossible} from '../http.ts';
 import {providers} from '../providers.ts';
-import {fetchListing, ifPossible, type Listed, listingOf} from './listing.ts';
+import {fetchListing, type ListedModel, loadListing} from './servers.ts';
 
-type Choice = {endpoint: Endpoint; listing?: Listed[]};
+type Choice = {endpoint: Endpoint; listing?: ListedModel[]};
 
 const ids = Object.keys(providers);
 const isLocal = (id: string) => providers[id]?.local;
@@ -14,12 +15,13 @@ function nothingFound(): NotConfigured {
 	const keys = ids.flatMap(id => (isLocal(id) ? [] : providers[id]?.keyVariable));
 	const servers = ids.filter(isLocal).map(id => providers[id]?.title);
 	return new NotConfigured(
-		`No model is set up; set a key (${keys.join(', ')}), start a server (${servers.join(', ')}), give --base-url, use -m local to run a model with no key, or run inkling in a terminal to be guided.`,
+		'No model is set up',
+		`set a key (${keys.join(', ')}), start a server (${servers.join(', ')}), give --base-url, use -m local to run a model with no key, or run inkling in a terminal to be guided`,
 	);
 }
 
 /** Anything may be listening on these ports, so they are asked without a key. */
-async function running(endpoints: Endpoint[], signal: AbortSignal): Promise<Required<Choice>[]> {
+async function findRunning(endpoints: Endpoint[], signal: AbortSignal): Promise<Required<Choice>[]> {
 	const answers = endpoints.map(async endpoint => {
 		const listing = await ifPossible(fetchListing({...endpoint, key: undefined}, signal, 1000), signal);
 		return listing ? [{endpoint, listing}] : [];
@@ -27,15 +29,15 @@ async function running(endpoints: Endpoint[], signal: AbortSignal): Promise<Requ
 	return (await Promise.all(answers)).flat();
 }
 
-async function named(id: string, model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
+async function locateProvider(id: string, model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
 	const endpoints = providerEndpoints(id, settings);
 	const [{endpoint, listing} = {endpoint: endpoints[0]} as Choice] =
-		endpoints.length > 1 ? await running(endpoints, signal) : [];
+		endpoints.length > 1 ? await findRunning(endpoints, signal) : [];
 	return {endpoint: {...endpoint, model: model || endpoint.model}, listing};
 }
 
-async function localServer(model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
-	const servers = await running(
+async function locateLocalServer(model: string, settings: Settings, signal: AbortSignal): Promise<Choice> {
+	const servers = await findRunning(
 		ids.filter(isLocal).flatMap(id => providerEndpoints(id, settings)),
 		signal,
 	);
@@ -63,26 +65,26 @@ export async function locate(settings: Settings, signal: AbortSignal): Promise<C
 	// A key saved with no address is OpenAI's.
 	const all = apiKey ? {...settings, keys: {openai: apiKey, ...settings.keys}} : settings;
 	const [first = '', ...rest] = model.split('/');
-	if (ids.includes(first.toLowerCase())) return named(first.toLowerCase(), rest.join('/'), all, signal);
+	if (ids.includes(first.toLowerCase())) return locateProvider(first.toLowerCase(), rest.join('/'), all, signal);
 	const id = providerFor(model, all);
-	return id ? named(id, model, all, signal) : localServer(model, all, signal);
+	return id ? locateProvider(id, model, all, signal) : locateLocalServer(model, all, signal);
 }
 
-export function findListed(listing: Listed[], model: string): Listed | undefined {
+export function findListed(listing: ListedModel[], model: string): ListedModel | undefined {
 	return listing.find(({id}) => id === model) ?? listing.find(({id}) => id === `${model}:latest`);
 }
 
 /** A date in an id is no part of its version. */
 export const undated = (id: string) => id.replace(/-\d{8}$/, '');
 
-function defaultModel(endpoint: Endpoint, listing: Listed[]): string {
+function defaultModel(endpoint: Endpoint, listing: ListedModel[]): string {
 	const {prefers = [], fallbackModel} = endpoint.provider ?? {};
 	const able = listing.flatMap(({id, tools}) => (tools === false ? [] : id));
 	const preferred = prefers.map(pattern => able.filter(id => pattern.test(id))).find(matches => matches.length > 0);
 	const newest = preferred?.sort((a, b) => undated(b).localeCompare(undated(a), 'en', {numeric: true}))[0];
 	const model = newest ?? able[0] ?? listing[0]?.id ?? fallbackModel;
 	if (model) return model;
-	throw new UsageError(`No model is chosen, and ${hostOf(endpoint)} lists none; load one there, or give --model.`);
+	throw new UsageError(`No model is chosen, and ${hostOf(endpoint)} lists none`, 'load one there, or give --model');
 }
 
 /** Decides where requests go and for which model. `picked` says that the user named no model. */
@@ -91,15 +93,15 @@ export async function chooseEndpoint(
 	signal: AbortSignal,
 ): Promise<Required<Choice> & {picked: boolean}> {
 	const unknown = Object.keys(settings.providers ?? {}).find(id => !ids.includes(id));
-	if (unknown) throw new UsageError(`The settings name a provider "${unknown}"; choose from ${ids.join(', ')}.`);
+	if (unknown) throw new UsageError(`The settings name a provider "${unknown}"`, `choose from ${ids.join(', ')}`);
 	let {endpoint, listing} = await locate(settings, signal);
 	const picked = !endpoint.model;
 	// Its list is of models that could be deployed, not of deployments.
 	if (picked && endpoint.providerId === 'azure')
-		throw new UsageError('Azure OpenAI needs the name of your deployment; give -m azure/NAME.');
+		throw new UsageError('Azure OpenAI needs the name of your deployment', 'give -m azure/NAME');
 	try {
 		listing ??=
-			!picked && endpoint.provider?.listsOnlyIds ? [] : await listingOf(endpoint, settings.folders.cache, signal);
+			!picked && endpoint.provider?.listsOnlyIds ? [] : await loadListing(endpoint, settings.folders.cache, signal);
 	} catch (error) {
 		const hasNoList = error instanceof ModelError && (error.status === 404 || error.status === 405);
 		if (signal.aborted || !(hasNoList || endpoint.provider?.fallbackModel)) throw error;
@@ -115,7 +117,9 @@ export async function listModels(
 	settings: Settings,
 	signal: AbortSignal,
 ): Promise<string[]> {
-	const {endpoint, listing} = await (providerId ? named(providerId, '', settings, signal) : locate(settings, signal));
+	const {endpoint, listing} = await (providerId
+		? locateProvider(providerId, '', settings, signal)
+		: locate(settings, signal));
 	if (endpoint.providerId === 'azure') return [];
 	return (listing ?? (await fetchListing(endpoint, signal, 15_000))).map(({id}) => id);
 }

@@ -1,39 +1,184 @@
-import type {Endpoint} from '../endpoint.ts';
+import {readFileSync} from 'node:fs';
+import path from 'node:path';
+import {setTimeout as sleep} from 'node:timers/promises';
+import {isLoopback} from '../../base/http.ts';
+import {isRecord} from '../../base/json.ts';
+import type {Price} from '../../settings/schema.ts';
+import {type Endpoint, hostOf} from '../endpoint.ts';
+import {ModelError} from '../failures.ts';
+import {fetchJson, ifPossible} from '../http.ts';
 import type {ModelFacts} from '../model.ts';
-import {ifPossible, lookUp, tokenCount} from './listing.ts';
+
+export const tokenCount = (value: unknown) =>
+	Number.isInteger(value) && Number(value) > 0 ? Number(value) : undefined;
+
+/** A model, as its server lists it. */
+export type ListedModel = {
+	id: string;
+	window?: number;
+	outputLimit?: number;
+	tools?: boolean;
+	parameters?: number;
+	price?: Price;
+	/** The local provider whose server this looks like. */
+	server?: string;
+};
+
+type Entry = Record<string, unknown> & {
+	meta?: {n_ctx?: number; n_params?: number};
+	top_provider?: {max_completion_tokens?: number};
+	capabilities?: {function_calling?: boolean; completion_chat?: boolean};
+	pricing?: Record<string, string>;
+};
+
+const notForChat = /embed|whisper|\btts\b|rerank|moderation|dall-e|transcribe|realtime|\bimage\b|\bsora\b|-guard\b/i;
+const owners = new Map([
+	['llamacpp', 'llamacpp'],
+	['vllm', 'vllm'],
+	['organization_owner', 'lmstudio'],
+	['library', 'ollama'],
+]);
+
+function toPrice(perToken: Entry['pricing']): Price | undefined {
+	const [input, output, cached, cacheWrite] = ['prompt', 'completion', 'input_cache_read', 'input_cache_write']
+		.map(name => Number.parseFloat(perToken?.[name] ?? '') * 1e6)
+		.map(dollars => (dollars >= 0 ? dollars : undefined));
+	return input === undefined || output === undefined ? undefined : {input, output, cached, cacheWrite};
+}
+
+function toListedModel(entry: Entry): ListedModel {
+	const {supported_parameters: parameters} = entry;
+	const id = String(entry.id ?? entry.name).replace(entry.id ? '' : /^models\//, '');
+	const windows = [
+		'max_model_len',
+		'context_length',
+		'context_window',
+		'max_context_length',
+		'max_input_tokens',
+		'inputTokenLimit',
+	];
+	// Ollama gives every id a tag, and names the model's publisher as its owner.
+	const tagged = /:[\w.-]+$/.test(id) && Object.keys(entry).length === 4;
+	return {
+		id,
+		window: [entry.meta?.n_ctx, ...windows.map(name => entry[name])].map(tokenCount).find(Boolean),
+		outputLimit: tokenCount(
+			entry.max_tokens ?? entry.max_completion_tokens ?? entry.top_provider?.max_completion_tokens,
+		),
+		tools: Array.isArray(parameters) ? parameters.includes('tools') : entry.capabilities?.function_calling,
+		parameters: tokenCount(entry.meta?.n_params),
+		price: toPrice(entry.pricing),
+		server: owners.get(String(entry.owned_by)) ?? (tagged ? 'ollama' : undefined),
+	};
+}
+
+/** The models that the server offers for chat, in its own order. */
+export async function fetchListing(
+	endpoint: Endpoint,
+	signal: AbortSignal,
+	timeoutMs?: number,
+): Promise<ListedModel[]> {
+	const {list} = endpoint.provider ?? {};
+	const headers = list && {[list.keyHeader]: endpoint.key ?? '', ...list.headers};
+	const body = await fetchJson<Record<string, unknown>>(endpoint, list?.path ?? 'models', {signal, timeoutMs, headers});
+	// Ollama with no models has `data: null`.
+	const entries = Array.isArray(body) ? body : (body?.data ?? body?.models ?? (body?.object === 'list' && []));
+	if (!Array.isArray(entries))
+		throw new ModelError('fatal', `${hostOf(endpoint)} did not answer with a list of models`, {
+			remedy: 'check its address',
+			fault: 'server',
+		});
+	return (entries.filter(isRecord) as Entry[])
+		.filter(entry => (entry.id ?? entry.name) && entry.capabilities?.completion_chat !== false)
+		.map(toListedModel)
+		.filter(({id}) => id === endpoint.model || !notForChat.test(id));
+}
+
+/** llama.cpp tells nothing until its model is loaded, and would then drop tools that the model cannot take. */
+async function fetchOnceLoaded(endpoint: Endpoint, signal: AbortSignal): Promise<ListedModel[]> {
+	const timeoutMs = endpoint.model && !endpoint.providerId ? 1500 : 5000;
+	for (let waits = 0; ; waits++) {
+		try {
+			return await fetchListing(endpoint, signal, timeoutMs);
+		} catch (error) {
+			if (waits === 240 || !(error instanceof ModelError) || !error.body?.includes('Loading model')) throw error;
+			await sleep(500, undefined, {signal});
+		}
+	}
+}
+
+type CachedListing = {version: 1; baseUrl: string; until: number; models: ListedModel[]};
+
+const hour = 3_600_000;
+
+function readCache(file: string, baseUrl: string): ListedModel[] | undefined {
+	try {
+		const saved: CachedListing = JSON.parse(readFileSync(file, 'utf8'));
+		return saved.version === 1 && saved.baseUrl === baseUrl && saved.until > Date.now()
+			? saved.models.filter(({id}) => id)
+			: undefined;
+	} catch {
+		return undefined;
+	}
+}
+
+async function writeCache(file: string, listing: CachedListing): Promise<void> {
+	const {savePrivately} = await import('../../files/save.ts');
+	savePrivately(file, JSON.stringify(listing));
+}
+
+/**
+ * The listing, from disk if a remote server was asked lately. Local servers are asked every time, since their
+ * windows change with a restart. It fails only when the list is needed to choose a model.
+ */
+export async function loadListing(endpoint: Endpoint, cache: string, signal: AbortSignal): Promise<ListedModel[]> {
+	const {baseUrl, model, provider} = endpoint;
+	const url = new URL(baseUrl);
+	const remote = provider ? !provider.local : !isLoopback(url);
+	const file = path.join(cache, 'models', `${(url.host + url.pathname).replace(/\W/g, '_')}.json`);
+	const known = remote ? readCache(file, baseUrl) : undefined;
+	if (known && (model || known.length > 0)) return known;
+	const fetching = fetchOnceLoaded(endpoint, signal);
+	const models = (await (model ? ifPossible(fetching, signal) : fetching)) ?? [];
+	if (remote && !models.some(listed => listed.server)) {
+		const until = Date.now() + (models.length > 0 ? 24 * hour : hour / 6);
+		await ifPossible(writeCache(file, {version: 1, baseUrl, until, models}), signal);
+	}
+	return models;
+}
 
 /** `hosted`: the server only passes requests on to a service. */
 type ServerFacts = ModelFacts & {hosted?: boolean};
 
-type Ask = (endpoint: Endpoint, signal: AbortSignal) => Promise<ServerFacts>;
+type Probe = (endpoint: Endpoint, signal: AbortSignal) => Promise<ServerFacts>;
 
 const maxLoadMs = 10 * 60_000;
 const minOllamaWindow = 4096;
 
-const askLlamaCpp: Ask = async (endpoint, signal) => {
+const probeLlamaCpp: Probe = async (endpoint, signal) => {
 	type Props = {default_generation_settings?: {n_ctx?: number}; chat_template_caps?: {supports_tools?: boolean}};
 	// A server that routes between models loads the one that is named.
 	const path = `../props?model=${encodeURIComponent(endpoint.model)}`;
-	const props = await lookUp<Props>(endpoint, path, {signal, limitMs: 10_000});
+	const props = await fetchJson<Props>(endpoint, path, {signal, timeoutMs: 10_000});
 	return {
 		window: tokenCount(props?.default_generation_settings?.n_ctx),
 		nativeTools: props?.chat_template_caps?.supports_tools,
 	};
 };
 
-const askOllama: Ask = async (endpoint, signal) => {
+const probeOllama: Probe = async (endpoint, signal) => {
 	type Shown = {capabilities?: string[]; remote_host?: string; model_info?: Record<string, unknown>};
 	type Loaded = {models?: Array<{name?: string; context_length?: number}>};
 	const body = {model: endpoint.model};
-	const shown = await ifPossible(lookUp<Shown>(endpoint, '../api/show', {signal, body, limitMs: 10_000}), signal);
+	const shown = await ifPossible(fetchJson<Shown>(endpoint, '../api/show', {signal, body, timeoutMs: 10_000}), signal);
 	const nativeTools = shown?.capabilities?.includes('tools');
 	if (shown?.remote_host || new URL(endpoint.baseUrl).host === 'ollama.com') {
 		const trained = Object.entries(shown?.model_info ?? {}).find(([name]) => name.endsWith('.context_length'));
 		return {nativeTools, window: tokenCount(trained?.[1]), constrains: false, hosted: true};
 	}
 	// Only a loaded model has a window. This loads it as the first request would, and generates nothing.
-	if (shown) await ifPossible(lookUp(endpoint, '../api/generate', {signal, body, limitMs: maxLoadMs}), signal);
-	const loaded = await ifPossible(lookUp<Loaded>(endpoint, '../api/ps', {signal}), signal);
+	if (shown) await ifPossible(fetchJson(endpoint, '../api/generate', {signal, body, timeoutMs: maxLoadMs}), signal);
+	const loaded = await ifPossible(fetchJson<Loaded>(endpoint, '../api/ps', {signal}), signal);
 	const names = [endpoint.model, `${endpoint.model}:latest`].map(name => name.toLowerCase());
 	const window = tokenCount(loaded?.models?.find(({name = ''}) => names.includes(name.toLowerCase()))?.context_length);
 	if (!shown && !window) throw new Error('This is not Ollama, or not one of its models.');
@@ -41,27 +186,27 @@ const askOllama: Ask = async (endpoint, signal) => {
 	return {nativeTools, parameters, window: window ?? minOllamaWindow};
 };
 
-const askLmStudio: Ask = async (endpoint, signal) => {
+const probeLmStudio: Probe = async (endpoint, signal) => {
 	type Instance = {id?: string; config?: {context_length?: number}};
 	type Models = {models?: Array<{key?: string; loaded_instances?: Instance[]}>};
-	const {models = []} = (await lookUp<Models>(endpoint, '../api/v1/models', {signal})) ?? {};
+	const {models = []} = (await fetchJson<Models>(endpoint, '../api/v1/models', {signal})) ?? {};
 	const instance = models.flatMap(({key, loaded_instances = []}) =>
 		loaded_instances.filter(({id}) => [id, key].includes(endpoint.model)),
 	)[0];
 	return {window: tokenCount(instance?.config?.context_length)};
 };
 
-const askers: Record<string, Ask> = {
-	llamacpp: askLlamaCpp,
-	ollama: askOllama,
-	lmstudio: askLmStudio,
+const probes: Record<string, Probe> = {
+	llamacpp: probeLlamaCpp,
+	ollama: probeOllama,
+	lmstudio: probeLmStudio,
 	vllm: async () => ({}),
 };
 
 /** What a local server's own API says, beyond its list of models. */
 export async function askServer(server: string, endpoint: Endpoint, signal: AbortSignal): Promise<ServerFacts> {
-	const ask = askers[server];
-	const facts = ask && (await ifPossible(ask(endpoint, signal), signal));
+	const probe = probes[server];
+	const facts = probe && (await ifPossible(probe(endpoint, signal), signal));
 	// llama.cpp and Ollama take a schema only in Chat Completions.
 	return facts ? {constrains: endpoint.wire === 'chat', ...facts} : {};
 }

@@ -1,9 +1,9 @@
-import fs from 'node:fs';
 import {createRequire} from 'node:module';
 import path from 'node:path';
 import {pathToFileURL} from 'node:url';
+import fs from 'fs-extra';
 import {assetPath} from '../../base/assets.ts';
-import {messageOf, UsageError} from '../../base/errors.ts';
+import {InklingError, messageOf, UsageError} from '../../base/errors.ts';
 import {oneLine} from '../../base/text.ts';
 import {OutputBuffer} from '../../exec/output.ts';
 import {runProcess} from '../../exec/process.ts';
@@ -12,7 +12,7 @@ import {requireSpace} from './download.ts';
 
 // As much of node-llama-cpp as Inkling uses. It is installed on demand, so its own declarations are not at hand.
 
-export type Turn = {type: 'system' | 'user'; text: string} | {type: 'model'; response: string[]};
+export type HistoryItem = {type: 'system' | 'user'; text: string} | {type: 'model'; response: string[]};
 
 type Sequence = {
 	readonly nextTokenIndex: number;
@@ -33,7 +33,7 @@ export type LoadedModel = {
 	dispose(): Promise<void>;
 };
 
-export type Llama = {
+type Llama = {
 	readonly gpu: string | false;
 	readonly cpuMathCores: number;
 	loadModel(options: {modelPath: string; loadSignal: AbortSignal}): Promise<LoadedModel>;
@@ -42,10 +42,12 @@ export type Llama = {
 
 type LlamaChat = {
 	readonly chatWrapper: {
-		generateContextState(options: {chatHistory: Turn[]}): {contextText: {tokenize(tokenizer: unknown): number[]}};
+		generateContextState(options: {chatHistory: HistoryItem[]}): {
+			contextText: {tokenize(tokenizer: unknown): number[]};
+		};
 	};
 	generateResponse(
-		history: Turn[],
+		history: HistoryItem[],
 		options: {
 			signal: AbortSignal;
 			maxTokens: number;
@@ -59,7 +61,7 @@ type LlamaChat = {
 	): Promise<{metadata: {stopReason: string}}>;
 };
 
-export type Library = {
+type Library = {
 	getLlama(options: {
 		gpu: 'metal' | false;
 		build: 'never';
@@ -71,8 +73,8 @@ export type Library = {
 	LlamaChat: new (options: {contextSequence: Sequence}) => LlamaChat;
 };
 
-/** `complaints` holds llama.cpp's latest errors, which explain a failure better than what is thrown. */
-export type Engine = {library: Library; llama: Llama; complaints: string[]};
+/** `recentErrors` holds llama.cpp's latest errors, which explain a failure better than what is thrown. */
+export type Engine = {library: Library; llama: Llama; recentErrors: string[]};
 
 const version = '3.22.3';
 const installBytes = 200 * 2 ** 20;
@@ -91,7 +93,7 @@ const builds: Record<string, string> = {
 function buildName(): string {
 	const platform = `${process.platform}-${process.arch}`;
 	const build = builds[platform];
-	if (!build) throw new UsageError(`In-process models do not run on ${platform}; use Ollama or llama.cpp instead.`);
+	if (!build) throw new UsageError(`In-process models do not run on ${platform}`, 'use Ollama or llama.cpp instead');
 	return build;
 }
 
@@ -103,13 +105,13 @@ function removeAbandoned(parent: string): void {
 	for (const name of fs.readdirSync(parent).filter(name => name.startsWith(stagingPrefix))) {
 		const folder = path.join(parent, name);
 		const changed = fs.statSync(folder, {throwIfNoEntry: false})?.mtimeMs ?? 0;
-		if (Date.now() - changed > abandonedAfterMs) fs.rmSync(folder, {recursive: true, force: true});
+		if (Date.now() - changed > abandonedAfterMs) fs.removeSync(folder);
 	}
 }
 
 async function npmInstall(folder: string, {env}: Settings, signal: AbortSignal): Promise<void> {
 	const dependencies = {'node-llama-cpp': version, [`@node-llama-cpp/${buildName()}`]: version};
-	fs.writeFileSync(path.join(folder, 'package.json'), JSON.stringify({private: true, dependencies}));
+	fs.writeJsonSync(path.join(folder, 'package.json'), {private: true, dependencies});
 	// The optional packages are the builds for CUDA and Vulkan, many times the size of the rest.
 	const flags = ['--ignore-scripts', '--omit=optional', '--global=false', '--no-audit', '--no-fund'];
 	const args = ['install', ...flags, '--no-update-notifier', '--loglevel=error', '--prefix', folder];
@@ -123,7 +125,7 @@ async function npmInstall(folder: string, {env}: Settings, signal: AbortSignal):
 export async function installEngine(settings: Settings, signal: AbortSignal): Promise<void> {
 	const folder = engineFolder(settings);
 	const parent = path.dirname(folder);
-	fs.mkdirSync(parent, {recursive: true, mode: 0o700});
+	fs.ensureDirSync(parent, 0o700);
 	removeAbandoned(parent);
 	requireSpace(parent, installBytes);
 	const staging = fs.mkdtempSync(path.join(parent, stagingPrefix));
@@ -140,7 +142,7 @@ export async function installEngine(settings: Settings, signal: AbortSignal): Pr
 
 export async function startEngine(settings: Settings): Promise<Engine> {
 	const folder = engineFolder(settings);
-	const complaints: string[] = [];
+	const recentErrors: string[] = [];
 	try {
 		const entry = pathToFileURL(path.join(folder, 'node_modules/node-llama-cpp/dist/index.js'));
 		const library: Library = await createRequire(import.meta.url)(assetPath('importModule.cjs'))(entry.href);
@@ -150,12 +152,13 @@ export async function startEngine(settings: Settings): Promise<Engine> {
 			skipDownload: true,
 			progressLogs: false,
 			logLevel: 'error',
-			logger: (_level, message) => void (complaints.push(message.trim()) > 5 && complaints.shift()),
+			logger: (_level, message) => void (recentErrors.push(message.trim()) > 5 && recentErrors.shift()),
 		});
-		return {library, llama, complaints};
+		return {library, llama, recentErrors};
 	} catch (error) {
-		throw new Error(
-			`The engine does not start (${oneLine(messageOf(error))}); delete ${folder} to install it again, or use Ollama or llama.cpp instead.`,
+		throw new InklingError(
+			`The engine does not start (${oneLine(messageOf(error))})`,
+			`delete ${folder} to install it again, or use Ollama or llama.cpp instead`,
 		);
 	}
 }

@@ -1,107 +1,16 @@
-import fs from 'node:fs';
-import type {IncomingMessage} from 'node:http';
 import path from 'node:path';
-import * as z from 'zod/mini';
-import {codeOf, messageOf, UsageError, unlessMissing} from '../../base/errors.ts';
+import fs from 'fs-extra';
+import {UsageError, unlessMissing} from '../../base/errors.ts';
 import type {Listener} from '../../base/events.ts';
-import {send, textOf} from '../../base/http.ts';
-import {parseOrUndefined} from '../../base/json.ts';
 import {isWithin, withSlashes} from '../../base/paths.ts';
 import {megabytes, oneLine} from '../../base/text.ts';
-import type {Environment, Settings} from '../../settings/settings.ts';
-import {ModelError} from '../failures.ts';
+import type {Settings} from '../../settings/settings.ts';
+import {defaultLocalModel} from '../providers.ts';
 import {withRetries} from '../request.ts';
-import {bytesLeft, download, requireSpace} from './download.ts';
-
-/** What `-m local` runs. Cheap to import: a set-up screen shows it before anything is chosen. */
-export const defaultLocalModel = {
-	name: 'Qwen3 4B Instruct',
-	source: 'unsloth/Qwen3-4B-Instruct-2507-GGUF:Qwen3-4B-Instruct-2507-Q4_K_M.gguf',
-	/** The weights and the engine together. */
-	downloadSize: '2.5 GB',
-};
-
-export type HubFile = {path: string; size: number; sha256?: string};
-
-const listing = z.array(
-	z.object({path: z.string(), size: z.optional(z.number()), lfs: z.optional(z.object({oid: z.string()}))}),
-);
-
-const maxRedirects = 10;
-const maxPages = 20;
-
-/** One model's repository on Hugging Face, or on the mirror that `HF_ENDPOINT` names. */
-export class Repository {
-	readonly #name: string;
-	readonly #hub: URL;
-	readonly #token?: string;
-
-	constructor(name: string, env: Environment) {
-		const endpoint = `${(env.HF_ENDPOINT?.trim() || 'https://huggingface.co').replace(/\/+$/, '')}/`;
-		if (!/^https?:/i.test(endpoint) || !URL.canParse(endpoint))
-			throw new UsageError('HF_ENDPOINT must be an http or https address.');
-		this.#name = name;
-		this.#hub = new URL(endpoint);
-		this.#token = env.HF_TOKEN?.trim();
-	}
-
-	get host(): string {
-		return this.#hub.host;
-	}
-
-	async list(signal: AbortSignal): Promise<HubFile[]> {
-		const files: HubFile[] = [];
-		let next: string | undefined = `api/models/${this.#name}/tree/main?recursive=true`;
-		for (let page = 0; next && page < maxPages; page++) {
-			const response = await this.#get(next, signal);
-			const entries = listing.safeParse(parseOrUndefined(await textOf(response))).data;
-			if (!entries) throw new Error(`${this.host} did not answer with the files of ${this.#name}; check HF_ENDPOINT.`);
-			files.push(...entries.map(({path, size = 0, lfs}) => ({path, size, sha256: lfs?.oid})));
-			next = /<([^>]+)>;\s*rel="next"/.exec(String(response.headers.link))?.[1];
-		}
-		return files;
-	}
-
-	/** The file from byte `start` on if the status is 206, and otherwise all of it. */
-	read({path}: HubFile, start: number, signal: AbortSignal): Promise<IncomingMessage> {
-		const address = `${this.#name}/resolve/main/${path.split('/').map(encodeURIComponent).join('/')}`;
-		return this.#get(address, signal, start > 0 ? {range: `bytes=${start}-`} : {});
-	}
-
-	async #get(address: string, signal: AbortSignal, extra: Record<string, string> = {}): Promise<IncomingMessage> {
-		let url = new URL(address, this.#hub);
-		for (let redirects = 0; redirects <= maxRedirects; redirects++) {
-			const headers: Record<string, string> = {'user-agent': 'inkling', ...extra};
-			// Weights come from a storage host, which must not see the token.
-			if (this.#token && url.origin === this.#hub.origin) headers.authorization = `Bearer ${this.#token}`;
-			const response = await send(url.href, {headers, signal}).catch(error => {
-				const kind = ['ECONNRESET', 'ETIMEDOUT'].includes(codeOf(error) ?? '') ? 'retryable' : 'final';
-				const cause = oneLine(messageOf(error) || String(codeOf(error)));
-				throw new ModelError(kind, `Cannot reach ${url.host} to download ${this.#name} (${cause}).`);
-			});
-			const {statusCode: status = 0, headers: answered} = response;
-			if (status < 300) return response;
-			response.destroy();
-			if (status >= 400 || !answered.location) throw this.#refusal(url, status);
-			url = new URL(answered.location, url);
-		}
-		throw new Error(`${this.host} redirects the download of ${this.#name} without end.`);
-	}
-
-	#refusal({host}: URL, status: number): Error {
-		// The hub answers alike for a repository that is private and one that does not exist.
-		if ([401, 403, 404].includes(status)) {
-			return new UsageError(
-				`${host} does not give out ${this.#name} (HTTP ${status}); check the name, and for a private or gated model set HF_TOKEN to a token with access.`,
-			);
-		}
-		const kind = status === 429 || status >= 500 ? 'retryable' : 'final';
-		return new ModelError(kind, `${host} answered HTTP ${status} for ${this.#name}.`);
-	}
-}
+import {bytesLeft, download, Repository, requireSpace} from './download.ts';
 
 /** A model's GGUF file, or the first of its parts. It is there once `missing`, if any, has been fetched. */
-export type Weights = {file: string; missing?: {description: string; fetch(): Promise<void>}};
+type Weights = {file: string; missing?: {description: string; fetch(): Promise<void>}};
 
 const hubName = /^(?:(?:https:\/\/)?(?:hf|huggingface)\.co\/)?(\w[\w.-]*\/\w[\w.-]*)(?::(.+))?$/;
 const gguf = /\.gguf$/i;
@@ -110,7 +19,7 @@ const preferredQuantizations = ['Q4_K_M', 'Q4_K_S', 'Q4_0', 'Q5_K_M', 'Q6_K', 'Q
 
 function startsAsGguf(file: string): boolean {
 	const [descriptor, start] = [fs.openSync(file, 'r'), Buffer.alloc(4)];
-	fs.readSync(descriptor, start);
+	fs.readSync(descriptor, start, 0, start.length, 0);
 	fs.closeSync(descriptor);
 	return start.toString() === 'GGUF';
 }
@@ -121,7 +30,8 @@ function ownFile(spec: string, {project, folders}: Settings): string {
 	const file = [given, path.resolve('/', spec)].find(file => unlessMissing(() => fs.statSync(file))?.isFile());
 	if (!file) {
 		throw new UsageError(
-			`There is no file ${given}; after local/, give the path of a GGUF file, or a Hugging Face name as owner/repository.`,
+			`There is no file ${given}`,
+			'after local/, give the path of a GGUF file, or a Hugging Face name as owner/repository',
 		);
 	}
 	if (!startsAsGguf(file)) throw new UsageError(`${file} is not a GGUF file.`);
@@ -148,9 +58,9 @@ function choose(models: Map<string, string[]>, wanted?: string): string[] | unde
 
 function noSuchModel(name: string, names: string[], wanted?: string): UsageError {
 	if (names.length === 0)
-		return new UsageError(`${name} has no GGUF files; name a repository that has, often one that ends in -GGUF.`);
+		return new UsageError(`${name} has no GGUF files`, 'name a repository that has, often one that ends in -GGUF');
 	const problem = wanted ? `has no ${wanted}` : 'has several models';
-	return new UsageError(`${name} ${problem}; after a colon, name one of: ${oneLine(names.join(', '), 1500)}`);
+	return new UsageError(`${name} ${problem}`, `after a colon, name one of: ${oneLine(names.join(', '), 1500)}`);
 }
 
 /** Works out what `spec` means and what is left to download. A model that is already here needs no network. */
@@ -179,7 +89,7 @@ export async function findWeights(
 		.filter(({target}) => !fs.existsSync(target));
 	const total = all.reduce((sum, file) => sum + file.size, 0);
 	const left = transfers.reduce((sum, transfer) => sum + bytesLeft(transfer), 0);
-	fs.mkdirSync(folder, {recursive: true, mode: 0o700});
+	fs.ensureDirSync(folder, 0o700);
 	requireSpace(folder, left);
 	const size = left < total ? `the last ${megabytes(left)} of ${megabytes(total)}` : megabytes(total);
 	return {

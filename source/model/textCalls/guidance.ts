@@ -15,7 +15,7 @@ const shortForms = new Map([
 ]);
 
 /** The tools as a small model is offered them. */
-export function simplified(tools: ToolSpec[]): ToolSpec[] {
+function simplified(tools: ToolSpec[]): ToolSpec[] {
 	return tools
 		.filter(tool => !hiddenTools.includes(tool.name))
 		.map(tool => {
@@ -42,7 +42,7 @@ const examples = [
 
 const ending = `\nResult: Saved.\n${actionText({action: 'answer', text: 'Done.'})}`;
 
-export function guidedToolPrompt(tools: ToolSpec[]): string {
+function guidedToolPrompt(tools: ToolSpec[]): string {
 	const shown = examples.filter(({action}) => tools.some(tool => tool.name === action));
 	return [
 		'Every reply of yours is one JSON action. Its result comes in the next message. The actions:',
@@ -57,7 +57,7 @@ const answer: ToolSpec = {
 	parameters: {type: 'object', properties: {text: {type: 'string'}}, required: ['text']},
 };
 
-const answerOf = (text: string) => actionText({action: answer.name, text});
+const answerAction = (text: string) => actionText({action: answer.name, text});
 
 const isPrompt = (message: Message) => message.role === 'user' && !message.automatic;
 
@@ -78,7 +78,7 @@ function withReminders(messages: readonly Message[]): Message[] {
 	return messages.map((message, index) => {
 		if (isPrompt(message)) task = message.text;
 		if (message.role === 'assistant')
-			return message.calls.length > 0 ? message : {...message, text: answerOf(message.text)};
+			return message.calls.length > 0 ? message : {...message, text: answerAction(message.text)};
 		if (!task || isPrompt(message) || (messages[index + 1]?.role ?? 'assistant') !== 'assistant') return message;
 		return {
 			...message,
@@ -100,7 +100,7 @@ function repeatedTools(messages: readonly Message[]): string[] {
 const anyType = ['string', 'number', 'boolean', 'null', 'array', 'object'];
 
 /** Only names and types are held, since a keyword that the server cannot compile would fail every request. */
-function actionOf({name, parameters: {properties = {}, required}}: ToolSpec): JsonSchema {
+function actionSchema({name, parameters: {properties = {}, required}}: ToolSpec): JsonSchema {
 	const typed = Object.entries(properties).map(([key, {type = anyType}]) => [key, {type}]);
 	return {
 		type: 'object',
@@ -130,11 +130,11 @@ export function guided(model: Model): Model {
 			const withheld = [...repeatedTools(messages), ...(onlyAsks ? fileChangers : [])];
 			const request = {
 				...rest,
-				// The lesson goes first: it is the same in every project, so the server has it cached.
+				// The tool prompt goes first: it is the same in every project, so the server has it cached.
 				system: `${guidedToolPrompt([...tools, answer])}\n\n${system}`,
 				messages: asPlainMessages(withReminders(messages)),
 				tools: [],
-				schema: {anyOf: [...tools.filter(tool => !withheld.includes(tool.name)), answer].map(actionOf)},
+				schema: {anyOf: [...tools.filter(tool => !withheld.includes(tool.name)), answer].map(actionSchema)},
 			};
 			let [written, passedOn] = ['', 0];
 			const reply = await model.stream(request, delta => {

@@ -1,33 +1,111 @@
 import type {Call} from '../../base/messages.ts';
 import {head} from '../../base/text.ts';
-import {readBareJson} from './bareJson.ts';
-import {brokenCall, type IsTool, type Written} from './bodies.ts';
 import {callMarkers, closingTags, framing, loneEnds, maxEndLength, readMarkup, reasoningForms} from './dialects.ts';
-import {Prose} from './prose.ts';
+import {brokenCall, type CallSpan, type IsTool, readBareJson} from './json.ts';
 
-export type ReaderOptions = {
+type ReaderOptions = {
 	/** Without this there are no tools, and what looks like a call stays in the text. */
 	isTool?: IsTool;
 	/** The model was taught the action format, so an action may follow prose. Otherwise JSON must be the whole answer. */
 	taught: boolean;
 };
 
-export type ReaderListeners = {
+type ReaderListeners = {
 	onText?(text: string): void;
 	onReasoning?(text: string): void;
 	/** All the text so far has turned out to be reasoning. */
 	onWithdraw?(): void;
 };
 
-export type Reading = {text: string; calls: Call[]};
+type ParsedAnswer = {text: string; calls: Call[]};
+
+const fenceLine = /^[ \t]*(`{3,}|~{3,})([^`]*)$/;
+const jsonMember = /["']\s?:\s?["']/;
+
+/** The text of an answer so far: shown without the white space at its ends, and followed into and out of code. */
+class Prose {
+	text = '';
+	/** The start of the current line. */
+	line = '';
+	lastCharacter = '';
+	readonly #onText: (text: string) => void;
+	#heldSpace = '';
+	#followsMarkup = false;
+	#fence?: string;
+	/** How many backticks opened the code span that is open, and how many have just been read. */
+	#span = 0;
+	#backticks = 0;
+
+	constructor(onText: (text: string) => void) {
+		this.#onText = onText;
+	}
+
+	get isFenced(): boolean {
+		return this.#fence !== undefined;
+	}
+
+	/** Whether `next` is inside a code span or a JSON string. Neither goes on past the end of a line. */
+	isQuoting(next: string): boolean {
+		this.#endBackticks();
+		const inJson = jsonMember.test(this.line) && !/[}\]]/.test(this.lastCharacter);
+		return (this.#span > 0 || inJson) && !/^\r?\n/.test(next);
+	}
+
+	get isInSpan(): boolean {
+		this.#endBackticks();
+		return this.#span > 0;
+	}
+
+	/** A piece has backticks only at its start, and a line break only at its end. */
+	add(piece: string): void {
+		const backticks = piece.lastIndexOf('`') + 1;
+		this.#backticks += backticks;
+		if (piece.length > backticks) this.#endBackticks();
+		if (this.line.length < 200) this.line += piece.slice(0, 200 - this.line.length);
+		this.lastCharacter = piece.slice(-1);
+		if (piece.endsWith('\n')) this.#endLine();
+		const body = piece.trimEnd();
+		if (body) {
+			const space = this.text ? this.#heldSpace : this.#heldSpace.slice(this.#heldSpace.lastIndexOf('\n') + 1);
+			const shown = this.text || !this.#followsMarkup ? space + body : body.trimStart();
+			this.text += shown;
+			this.#heldSpace = '';
+			this.#onText(shown);
+		}
+		this.#heldSpace += piece.slice(body.length);
+	}
+
+	/** Markup was taken out here, so what follows starts a line. */
+	interrupt(): void {
+		if (this.line) this.#heldSpace = '\n';
+		this.#followsMarkup = true;
+		this.line = '';
+		this.#span = this.#backticks = 0;
+	}
+
+	#endBackticks(): void {
+		if (this.#backticks === this.#span) this.#span = 0;
+		else this.#span ||= this.#backticks;
+		this.#backticks = 0;
+	}
+
+	#endLine(): void {
+		const [, fence, info] = fenceLine.exec(this.line.trimEnd()) ?? [];
+		// A fence may also open at the end of a sentence, or after a list's bullet.
+		if (!this.#fence) this.#fence = fence ?? (this.#span >= 3 ? '`'.repeat(this.#span) : undefined);
+		else if (fence?.startsWith(this.#fence) && !info) this.#fence = undefined;
+		this.line = '';
+		this.#span = 0;
+	}
+}
 
 /** What became of the start of the unread text. */
 type Step = 'taken' | 'text' | 'unknown';
 
 const markers = [...callMarkers, ...framing, ...closingTags, ...reasoningForms.keys(), ...loneEnds.keys()];
-const anyOf = (texts: string[]) => texts.map(text => text.replace(/[|[\].]/g, '\\$&')).join('|');
-const leadingMarker = new RegExp(`^(?:${anyOf(markers)})`);
-const anyLoneEnd = new RegExp(anyOf([...loneEnds.keys()]));
+const alternatives = (texts: string[]) => texts.map(text => text.replace(/[|[\].]/g, '\\$&')).join('|');
+const leadingMarker = new RegExp(`^(?:${alternatives(markers)})`);
+const anyLoneEnd = new RegExp(alternatives([...loneEnds.keys()]));
 const maxMarkerLength = Math.max(...markers.map(marker => marker.length));
 
 /** How a sentence goes on after a tag that it only speaks of. */
@@ -53,7 +131,7 @@ export class AnswerReader {
 	#reasoningEnd?: RegExp;
 	#hasReasoned = false;
 	/** Starts and ends of reasoning that are known to be plain text here. */
-	readonly #spokenOf = new Set<string>();
+	readonly #mentioned = new Set<string>();
 
 	constructor(options: ReaderOptions, listeners: ReaderListeners = {}) {
 		this.#options = options;
@@ -66,7 +144,7 @@ export class AnswerReader {
 		if (this.#unread.length >= this.#retryAt) this.#read(false);
 	}
 
-	end(): Reading {
+	end(): ParsedAnswer {
 		this.#read(true);
 		const {text} = this.#prose;
 		const last = this.#calls.at(-1);
@@ -104,7 +182,7 @@ export class AnswerReader {
 		return 'taken';
 	}
 
-	#addCalls({length, calls}: Written): Step {
+	#addCalls({length, calls}: CallSpan): Step {
 		for (const call of calls) this.#calls.push(call);
 		this.#textBeforeLastCall = this.#prose.text.length;
 		// A broken call may be a draft, and must not hide the end of the reasoning that it is part of.
@@ -158,9 +236,9 @@ export class AnswerReader {
 		// With no tools, calls stay in the text, and what they hold must stay as it is.
 		if (text && (isWord || (!this.#options.isTool && !marker.startsWith('<|')))) return 'text';
 		const mustEnd = isWord || (text && line.trim());
-		if (mustEnd && (this.#spokenOf.has(marker) || !end.test(this.#unread))) {
+		if (mustEnd && (this.#mentioned.has(marker) || !end.test(this.#unread))) {
 			if (!isFinal) return 'unknown';
-			this.#spokenOf.add(marker);
+			this.#mentioned.add(marker);
 			return 'text';
 		}
 		this.#reasoningEnd = end;
@@ -181,11 +259,11 @@ export class AnswerReader {
 	}
 
 	#readLoneEnd(marker: string, start: string, isQuoted: boolean): Step {
-		if (isQuoted || this.#spokenOf.has(marker)) return 'text';
+		if (isQuoted || this.#mentioned.has(marker)) return 'text';
 		if (this.#calls.length === 0) {
 			if (this.#hasReasoned && this.#options.isTool) return this.#skip(marker.length);
 			if (this.#hasReasoned || this.#prose.text.includes(start)) {
-				this.#spokenOf.add(marker);
+				this.#mentioned.add(marker);
 				return 'text';
 			}
 		}
@@ -200,7 +278,7 @@ export class AnswerReader {
 }
 
 /** The same reading of a complete answer. It is pure, but for the ids that it gives to calls. */
-export function readAnswer(answer: string, options: ReaderOptions): Reading {
+export function readAnswer(answer: string, options: ReaderOptions): ParsedAnswer {
 	const reader = new AnswerReader(options);
 	reader.push(answer);
 	return reader.end();

@@ -1,3 +1,5 @@
+import type * as OpenAI from 'openai/resources/chat/completions/completions';
+import type {CompletionUsage} from 'openai/resources/completions';
 import {parseOrUndefined} from '../../base/json.ts';
 import {
 	type AnswerMessage,
@@ -12,94 +14,126 @@ import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, ModelError, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import type {Quirks} from '../providers.ts';
-import {readEvents} from './eventStream.ts';
-import {dataUrl, functionsOf, historyFor} from './history.ts';
-import {post} from './openaiClient.ts';
+import {type Received, readEvents} from './eventStream.ts';
+import {callOpenAI} from './openaiClient.ts';
+import {dataUrl, prepareHistory, prepareTools, withoutRefusedFields} from './prepare.ts';
+
+// OpenAI's types, with what other servers add to them.
+
+const reasoningFields = ['reasoning_content', 'reasoning', 'reasoning_text'] as const;
+
+type ReasoningField = (typeof reasoningFields)[number];
+/** OpenRouter's. */
+type ReasoningDetail = Received<{type: string; index: number; text: string; summary: string}>;
+type Reasoning = {[Field in ReasoningField]?: string} & {reasoning_details?: ReasoningDetail[]};
+/** Gemini's signature on a call. */
+type Signed = {extra_content?: unknown};
+/** Mistral's content. */
+type ContentPart = {text: string; thinking: ContentPart[] | string};
+
+type AssistantParam = OpenAI.ChatCompletionAssistantMessageParam &
+	Reasoning & {tool_calls?: Array<OpenAI.ChatCompletionMessageFunctionToolCall & Signed>};
+
+type ChunkUsage = CompletionUsage & {
+	prompt_cache_hit_tokens: number;
+	num_cached_tokens: number;
+	cost: unknown;
+	/** xAI's, at ten billion to the dollar. */
+	cost_in_usd_ticks: number;
+};
+type CallFragment = OpenAI.ChatCompletionChunk.Choice.Delta.ToolCall & Signed;
+type ChunkDelta =
+	OpenAI.ChatCompletionChunk.Choice.Delta | Reasoning | {content: ContentPart[]; tool_calls: CallFragment[]};
+/** An answer that comes whole has a `message`. */
+type Choice =
+	| OpenAI.ChatCompletionChunk.Choice
+	| {delta: ChunkDelta; message: ChunkDelta; finish_reason: string; usage: ChunkUsage; error: unknown};
+type Chunk =
+	OpenAI.ChatCompletionChunk | {choices: Choice[]; usage: ChunkUsage; x_groq: {usage: ChunkUsage; error: unknown}};
 
 /** What goes back with an answer, to the model that gave it. */
-export type ChatReplay = {
+type ChatReplay = {
 	/** The field that the answer's reasoning came in. */
-	field?: string;
-	/** OpenRouter's `reasoning_details`. */
-	details?: object[];
-	/** Each call's `extra_content`, which holds Gemini's signatures. */
+	field?: ReasoningField;
+	details?: ReasoningDetail[];
+	/** Each call's `extra_content`. */
 	extras?: unknown[];
 	/** Ids that the server made, and that others would refuse. */
 	ownIds?: string[];
 };
 
-export const validChatId = ({shortIds}: Quirks) => (shortIds ? /^[A-Za-z0-9]{9}$/ : /^[\w-]{1,40}$/);
-
+const validCallId = /^[\w-]{1,40}$/;
+const validShortId = /^[A-Za-z0-9]{9}$/;
 const unsigned = {google: {thought_signature: 'skip_thought_signature_validator'}};
 
-function reasoningOf({reasoning = ''}: AnswerMessage, {field, details}: ChatReplay, {reasoningBack}: Quirks): object {
+function reasoningToSend(reasoning: string, {field, details}: ChatReplay, {reasoningBack}: Quirks): Reasoning {
 	if (reasoningBack === 'never') return {};
 	if (reasoningBack === 'always') return {reasoning_content: field ? reasoning : ''};
 	if (details) return {reasoning_details: details};
 	return field && reasoning ? {[field]: reasoning} : {};
 }
 
-function answerOf(message: AnswerMessage, quirks: Quirks): object {
+function toAssistantParam(message: AnswerMessage, quirks: Quirks): AssistantParam {
 	const replay = (message.replay?.data ?? {}) as ChatReplay;
 	const calls = message.calls.map((call, index) => ({
 		id: call.id,
-		type: 'function',
+		type: 'function' as const,
 		function: {name: call.name, arguments: JSON.stringify(parseArguments(call))},
 		extra_content: replay.extras?.[index] ?? (quirks.signedCalls && index === 0 ? unsigned : undefined),
 	}));
 	return {
 		role: 'assistant',
 		content: message.text,
-		...reasoningOf(message, replay, quirks),
+		...reasoningToSend(message.reasoning ?? '', replay, quirks),
 		tool_calls: calls.length > 0 ? calls : undefined,
 	};
 }
 
-function toWire(message: Message, before: Message | undefined, quirks: Quirks): object[] {
-	if (message.role === 'assistant') return [answerOf(message, quirks)];
+function toParams(message: Message, before: Message | undefined, quirks: Quirks): OpenAI.ChatCompletionMessageParam[] {
+	if (message.role === 'assistant') return [toAssistantParam(message, quirks)];
 	if (message.role === 'tool') return [{role: 'tool', tool_call_id: message.callId, content: message.text}];
 	const text = fullText(message);
-	const images = (message.images ?? []).map(image => ({type: 'image_url', image_url: {url: dataUrl(image)}}));
-	const user = {role: 'user', content: images.length > 0 ? [{type: 'text', text}, ...images] : text};
+	const images = (message.images ?? []).map(image => ({type: 'image_url' as const, image_url: {url: dataUrl(image)}}));
+	const user: OpenAI.ChatCompletionUserMessageParam = {
+		role: 'user',
+		content: images.length > 0 ? [{type: 'text', text}, ...images] : text,
+	};
 	return quirks.answerAfterResults && before?.role === 'tool' ? [{role: 'assistant', content: 'Noted.'}, user] : [user];
 }
 
-export function chatRequest(endpoint: Endpoint, {system, messages, tools, maxOutput, schema}: ModelRequest): object {
+function buildRequest(endpoint: Endpoint, request: ModelRequest): OpenAI.ChatCompletionCreateParamsStreaming {
+	const {system, messages, tools, maxOutput, schema} = request;
 	const {model, quirks} = endpoint;
-	const history = historyFor(nameOf(endpoint), messages, validChatId(quirks));
+	const history = prepareHistory(nameOf(endpoint), messages, quirks.shortIds ? validShortId : validCallId);
 	return {
 		model,
 		messages: [
 			{role: 'system', content: system},
-			...history.flatMap((message, index) => toWire(message, history[index - 1], quirks)),
+			...history.flatMap((message, index) => toParams(message, history[index - 1], quirks)),
 		],
-		tools: functionsOf(tools, quirks)?.map(spec => ({type: 'function', function: spec})),
+		tools: prepareTools(tools, quirks)?.map(tool => ({type: 'function', function: tool})),
 		stream: true,
 		stream_options: {include_usage: true},
-		[quirks.completionCap ? 'max_completion_tokens' : 'max_tokens']: maxOutput,
+		...(quirks.completionCap ? {max_completion_tokens: maxOutput} : {max_tokens: maxOutput}),
 		response_format: schema && {type: 'json_schema', json_schema: {name: 'answer', schema}},
 		...quirks.extraBody,
 	};
 }
 
-export type CallFragment = {
-	index?: number | null;
-	id?: string | null;
-	function?: {name?: string | null; arguments?: unknown};
-	extra_content?: unknown;
-};
-
 type Draft = {id?: string; name: string; arguments: string; extra?: unknown};
 
+const isComplete = (json: string) => json.endsWith('}') && parseOrUndefined(json) !== undefined;
+
 /** Joins streamed pieces into calls, whichever of `index`, `id` and `name` a server omits or repeats. */
-export class CallFragments {
+class CallFragments {
 	readonly #drafts: Draft[] = [];
 	readonly #byIndex = new Map<number, Draft>();
 
-	add(fragment: CallFragment): void {
+	add(fragment: Received<CallFragment>): void {
 		const id = fragment.id && fragment.id !== 'null' ? fragment.id : undefined;
 		const name = fragment.function?.name ?? '';
-		const given = fragment.function?.arguments ?? '';
+		// Some servers send an object.
+		const given: unknown = fragment.function?.arguments ?? '';
 		const piece = typeof given === 'string' ? given : JSON.stringify(given);
 		const draft = this.#draftFor(fragment.index ?? undefined, id, name, piece);
 		draft.id ??= id;
@@ -135,52 +169,27 @@ export class CallFragments {
 	}
 }
 
-const isComplete = (json: string) => json.endsWith('}') && parseOrUndefined(json) !== undefined;
-
-const reasoningFields = ['reasoning_content', 'reasoning', 'reasoning_text'] as const;
-
-type WireUsage = {
-	prompt_tokens?: number;
-	completion_tokens?: number;
-	total_tokens?: number;
-	prompt_tokens_details?: {cached_tokens?: number; cache_write_tokens?: number};
-	prompt_cache_hit_tokens?: number;
-	num_cached_tokens?: number;
-	cost?: unknown;
-	/** xAI's, at ten billion to the dollar. */
-	cost_in_usd_ticks?: number;
-};
-type Part = {type?: string; text?: string; thinking?: Part[] | string};
-type Detail = {type?: string; index?: number; text?: string; summary?: string};
-type WireDelta = Partial<Record<(typeof reasoningFields)[number], unknown>> & {
-	content?: string | Part[] | null;
-	refusal?: string | null;
-	reasoning_details?: Detail[];
-	tool_calls?: CallFragment[];
-};
-type Choice = {delta?: WireDelta; message?: WireDelta; finish_reason?: string; usage?: WireUsage; error?: unknown};
-type Chunk = {choices?: Choice[]; usage?: WireUsage; x_groq?: {usage?: WireUsage; error?: unknown}};
-
-function usageOf(usage: WireUsage): Usage {
-	const {prompt_tokens: input = 0, prompt_tokens_details: details} = usage;
+function toUsage(usage: Received<ChunkUsage>): Usage {
+	const {prompt_tokens_details: details, cost_in_usd_ticks: ticks} = usage;
+	const input = usage.prompt_tokens ?? 0;
 	return {
 		input,
 		// xAI counts reasoning only in the total.
 		output: Math.max(usage.completion_tokens ?? 0, (usage.total_tokens ?? 0) - input),
 		cached: details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.num_cached_tokens ?? 0,
 		cacheWritten: details?.cache_write_tokens || undefined,
-		cost: typeof usage.cost === 'number' ? usage.cost : usage.cost_in_usd_ticks && usage.cost_in_usd_ticks / 1e10,
+		cost: typeof usage.cost === 'number' ? usage.cost : typeof ticks === 'number' ? ticks / 1e10 : undefined,
 	};
 }
 
-function* deltasOf(content: WireDelta['content'], type: Delta['type'] = 'text'): Generator<Delta> {
+function* toDeltas(content: Received<ChunkDelta>['content'], type: Delta['type'] = 'text'): Generator<Delta> {
 	if (Array.isArray(content)) {
-		for (const part of content) yield* part.thinking ? deltasOf(part.thinking, 'reasoning') : deltasOf(part.text, type);
+		for (const part of content) yield* part.thinking ? toDeltas(part.thinking, 'reasoning') : toDeltas(part.text, type);
 	} else if (content) yield {type, text: content};
 }
 
 /** A signature is valid only for its block's whole text, which comes in pieces before it. */
-function addDetail(details: Detail[], piece: Detail): void {
+function addDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
 	const open = details.findLast(({index, type}) => index === piece.index && type === piece.type);
 	if (!open || piece.type === 'reasoning.encrypted') {
 		details.push(piece);
@@ -192,21 +201,22 @@ function addDetail(details: Detail[], piece: Detail): void {
 	Object.assign(open, Object.fromEntries(Object.entries(rest).filter(([, value]) => value)));
 }
 
-async function readAnswer(endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
+async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
 	const fragments = new CallFragments();
-	const details: Detail[] = [];
-	let field: string | undefined;
+	const details: ReasoningDetail[] = [];
+	let field: ReasoningField | undefined;
 	let finish = '';
-	let usage: WireUsage | undefined;
-	const body = await post(endpoint, '/chat/completions', chatRequest(endpoint, request), request.signal);
-	const finished = await readEvents(endpoint, body, (chunk: Chunk) => {
+	let usage: Received<ChunkUsage> | undefined;
+	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks);
+	const response = await callOpenAI(endpoint, request.signal, client => client.chat.completions.create(body));
+	const finished = await readEvents(endpoint, response, (chunk: Received<Chunk>) => {
 		const choice = chunk.choices?.[0];
 		const error = chunk.x_groq?.error ?? choice?.error;
 		if (error) throw serverFailure(endpoint, error);
 		const delta = choice?.delta ?? choice?.message ?? {};
 		const thinking = reasoningFields.find(name => delta[name] && typeof delta[name] === 'string');
 		if (thinking) onDelta({type: 'reasoning', text: String(delta[thinking])});
-		for (const piece of deltasOf(delta.content || delta.refusal)) onDelta(piece);
+		for (const piece of toDeltas(delta.content || delta.refusal)) onDelta(piece);
 		for (const piece of delta.reasoning_details ?? []) addDetail(details, piece);
 		for (const fragment of delta.tool_calls ?? []) fragments.add(fragment);
 		field ??= thinking;
@@ -218,7 +228,7 @@ async function readAnswer(endpoint: Endpoint, request: ModelRequest, onDelta: (d
 	if (/error|insufficient_system_resource/.test(finish))
 		throw serverFailure(endpoint, `the answer stopped with "${finish}"`);
 	const calls = fragments.finish();
-	const ownIds = calls.map(call => call.id).filter(id => !validChatId({}).test(id));
+	const ownIds = calls.map(call => call.id).filter(id => !validCallId.test(id));
 	const replay: ChatReplay = {
 		field,
 		details: details.length > 0 ? details : undefined,
@@ -228,7 +238,7 @@ async function readAnswer(endpoint: Endpoint, request: ModelRequest, onDelta: (d
 	return {
 		calls,
 		cutOff: finish === 'length' || finish === 'model_length',
-		usage: usage && usageOf(usage),
+		usage: usage && toUsage(usage),
 		replay: Object.values(replay).some(Boolean) ? replay : undefined,
 	};
 }
@@ -239,7 +249,7 @@ export async function streamChatCompletions(
 	onDelta: (delta: Delta) => void,
 ): Promise<Reply> {
 	try {
-		return await readAnswer(endpoint, request, onDelta);
+		return await streamOnce(endpoint, request, onDelta);
 	} catch (error) {
 		// Groq checks calls itself, and fails the request over a bad one. The model can put it right.
 		if (!(error instanceof ModelError) || !error.body?.includes('"tool_use_failed"')) throw error;

@@ -1,23 +1,23 @@
 import {newId, type Usage} from '../../base/messages.ts';
-import type {Endpoint} from '../endpoint.ts';
-import {hostOf, ModelError} from '../failures.ts';
+import {type Endpoint, hostOf} from '../endpoint.ts';
+import {ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 
 type Stream = (endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void) => Promise<Reply>;
 
-const amountOf = (value: unknown) => (typeof value === 'number' && value >= 0 ? value : undefined);
+const validAmount = (value: unknown) => (typeof value === 'number' && value >= 0 ? value : undefined);
 
-function soundUsage({input, output, cached, cacheWritten, cost}: Usage): Usage {
+function checkUsage({input, output, cached, cacheWritten, cost}: Usage): Usage {
 	return {
-		input: amountOf(input) ?? 0,
-		output: amountOf(output) ?? 0,
-		cached: amountOf(cached) ?? 0,
-		cacheWritten: amountOf(cacheWritten),
-		cost: amountOf(cost),
+		input: validAmount(input) ?? 0,
+		output: validAmount(output) ?? 0,
+		cached: validAmount(cached) ?? 0,
+		cacheWritten: validAmount(cacheWritten),
+		cost: validAmount(cost),
 	};
 }
 
-function textIn(value: unknown, what: string): string {
+function requireText(value: unknown, what: string): string {
 	if (typeof value !== 'string') throw new TypeError(`${what} is not text`);
 	return value;
 }
@@ -26,18 +26,20 @@ function textIn(value: unknown, what: string): string {
 export function checked(stream: Stream): Stream {
 	return async (endpoint, request, onDelta) => {
 		try {
-			const reply = await stream(endpoint, request, ({type, text}) => onDelta({type, text: textIn(text, 'content')}));
+			const reply = await stream(endpoint, request, ({type, text}) =>
+				onDelta({type, text: requireText(text, 'content')}),
+			);
 			const calls = reply.calls.map(call => ({
 				...call,
 				id: typeof call.id === 'string' ? call.id : newId(),
-				name: textIn(call.name, "a call's name"),
+				name: requireText(call.name, "a call's name"),
 				arguments: typeof call.arguments === 'string' ? call.arguments : JSON.stringify(call.arguments),
 			}));
-			return {...reply, calls, usage: reply.usage && soundUsage(reply.usage)};
+			return {...reply, calls, usage: reply.usage && checkUsage(reply.usage)};
 		} catch (error) {
 			if (!(error instanceof TypeError)) throw error;
 			const message = `The exchange with ${hostOf(endpoint)} held data in an unexpected form (${error.message}).`;
-			throw new ModelError('final', message, 'server');
+			throw new ModelError('fatal', message, {fault: 'server'});
 		}
 	};
 }

@@ -1,44 +1,29 @@
 import type {IncomingMessage} from 'node:http';
-import type {Readable} from 'node:stream';
 import {isRecord, parseOrUndefined} from '../../base/json.ts';
 import {megabytes} from '../../base/text.ts';
-import type {Endpoint} from '../endpoint.ts';
-import {connectionFailure, hostOf, ModelError, serverFailure} from '../failures.ts';
+import {type Endpoint, hostOf} from '../endpoint.ts';
+import {connectionFailure, ModelError, serverFailure} from '../failures.ts';
 
-const restMs = 30;
-const graceMs = 250;
-const trickleBytes = 32 * 1024;
+type AnyKey<Union> = Union extends unknown ? keyof Union : never;
+type AnyValue<Union, Key> = Union extends unknown ? Union[Key & keyof Union] : never;
+type ReceivedList<Lists extends unknown[]> = [Lists] extends [never] ? never : Received<Lists[number]>[];
+type ReceivedObject<Objects> = [Objects] extends [never]
+	? never
+	: {[Key in AnyKey<Objects>]?: Received<AnyValue<Objects, Key>> | null};
 
 /**
- * Waking up for each token costs more than reading it. Once a stream has trickled for a while, it is read a frame
- * at a time. A short answer and a fast one are never held up.
+ * An SDK's type as servers really send it: at any depth, a field may be missing or null. That includes the field that
+ * tells a union's members apart, so a union has the fields of them all.
  */
-export function pace(stream: Readable): void {
-	const started = Date.now();
-	let received = 0;
-	let isGathering = false;
-
-	function rest(): void {
-		if (received < trickleBytes && Date.now() - started > graceMs) {
-			stream.pause();
-			setTimeout(() => stream.resume(), restMs);
-		}
-		[received, isGathering] = [0, false];
-	}
-
-	stream.on('data', (chunk: string) => {
-		received += chunk.length;
-		if (!isGathering) setImmediate(rest);
-		isGathering = true;
-	});
-}
-
-const eventLimit = 64 * 2 ** 20;
-const lingerMs = 1000;
+export type Received<T> = unknown extends T
+	? unknown
+	: Exclude<T, object> | ReceivedList<Extract<T, unknown[]>> | ReceivedObject<Exclude<Extract<T, object>, unknown[]>>;
 
 /** Returns true for the stream's last event. */
 // biome-ignore lint/suspicious/noConfusingVoidType: most handlers return nothing
-type OnEvent = (event: Record<string, unknown>) => boolean | void;
+type OnEvent<Event = Record<string, unknown>> = (event: Event) => boolean | void;
+
+const eventLimit = 64 * 2 ** 20;
 
 /**
  * Server-sent events as servers really send them, which a strict parser drops or rejects: parted by one line
@@ -46,12 +31,12 @@ type OnEvent = (event: Record<string, unknown>) => boolean | void;
  */
 class EventParser {
 	finished = false;
+	eventCount = 0;
 	readonly #endpoint: Endpoint;
 	readonly #onEvent: OnEvent;
 	#partialLine = '';
 	#unparsed = '';
 	#name = '';
-	#delivered = 0;
 
 	constructor(endpoint: Endpoint, onEvent: OnEvent) {
 		this.#endpoint = endpoint;
@@ -65,7 +50,7 @@ class EventParser {
 		for (const line of lines) if (!this.finished) this.#readLine(line.trim());
 		if (this.#partialLine.length + this.#unparsed.length > eventLimit) {
 			throw new ModelError(
-				'final',
+				'fatal',
 				`${hostOf(this.#endpoint)} sent an event over the limit of ${megabytes(eventLimit)}.`,
 			);
 		}
@@ -73,12 +58,11 @@ class EventParser {
 
 	end(): void {
 		this.feed('\n');
-		if (this.finished || this.#delivered > 0 || !this.#unparsed || /^[{[]/.test(this.#unparsed)) return;
-		throw new ModelError(
-			'final',
-			`${hostOf(this.#endpoint)} answered with a page, not a model's stream; check --base-url.`,
-			'server',
-		);
+		if (this.finished || this.eventCount > 0 || !this.#unparsed || /^[{[]/.test(this.#unparsed)) return;
+		throw new ModelError('fatal', `${hostOf(this.#endpoint)} answered with a page, not a model's stream`, {
+			remedy: 'check --base-url',
+			fault: 'server',
+		});
 	}
 
 	#readLine(line: string): void {
@@ -102,15 +86,49 @@ class EventParser {
 		if (this.#name === 'error' || Array.isArray(event)) throw serverFailure(this.#endpoint, event ?? data);
 		if (!isRecord(event)) return;
 		this.#unparsed = '';
-		this.#delivered++;
+		this.eventCount++;
 		if (event.error || event.object === 'error' || event.type === 'error') throw serverFailure(this.#endpoint, event);
 		if (this.#onEvent(event)) this.finished = true;
 	}
 }
 
+const pauseMs = 30;
+const unpacedEvents = 100;
+const unpacedMs = 250;
+const trickleBytes = 32 * 1024;
+
+/**
+ * Waking up for each token costs more than reading it, so a long answer that trickles is read a frame at a time.
+ * Its start is never held up, however long the server took to begin, and neither is an answer that comes fast.
+ */
+function pace(body: IncomingMessage, parser: EventParser): void {
+	let paceFrom = Number.POSITIVE_INFINITY;
+	let received = 0;
+
+	function afterRead(): void {
+		if (parser.eventCount > unpacedEvents) paceFrom = Math.min(paceFrom, Date.now() + unpacedMs);
+		if (received < trickleBytes && Date.now() > paceFrom) {
+			body.pause();
+			setTimeout(() => body.resume(), pauseMs);
+		}
+		received = 0;
+	}
+
+	body.on('data', (chunk: string) => {
+		if (received === 0) setImmediate(afterRead);
+		received += chunk.length;
+	});
+}
+
+const lingerMs = 1000;
+
 /** Resolves to whether the stream said that it was finished. */
-export function readEvents(endpoint: Endpoint, body: IncomingMessage, onEvent: OnEvent): Promise<boolean> {
-	const parser = new EventParser(endpoint, onEvent);
+export function readEvents<Event>(
+	endpoint: Endpoint,
+	body: IncomingMessage,
+	onEvent: OnEvent<Event>,
+): Promise<boolean> {
+	const parser = new EventParser(endpoint, onEvent as OnEvent);
 	return new Promise((resolve, reject) => {
 		const parse = (step: () => void) => {
 			try {
@@ -129,7 +147,7 @@ export function readEvents(endpoint: Endpoint, body: IncomingMessage, onEvent: O
 			body.once('end', () => clearTimeout(linger));
 			resolve(true);
 		};
-		pace(body.setEncoding('utf8').on('data', onData));
+		pace(body.setEncoding('utf8').on('data', onData), parser);
 		body.on('error', error => reject(connectionFailure(endpoint, error)));
 		body.on('end', () => {
 			parse(() => parser.end());

@@ -1,179 +1,158 @@
-import type {IncomingMessage} from 'node:http';
-import {BaseAnthropic} from '@anthropic-ai/sdk/client';
-import type {APIError} from '@anthropic-ai/sdk/core/error';
-import {type Call, fullText, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
+import type * as Anthropic from '@anthropic-ai/sdk/resources/messages/messages';
+import {type Call, fullText, type Image, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
+import {sendTo, urlFor} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import {readEvents} from './eventStream.ts';
-import {functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
-import {postThrough, sdkOptions} from './sdk.ts';
+import {type Received, readEvents} from './eventStream.ts';
+import {
+	answerParts,
+	type Layout,
+	prepareHistory,
+	prepareTools,
+	toReplay,
+	validBlockId,
+	withoutRefusedFields,
+} from './prepare.ts';
 
-class Client extends BaseAnthropic {
-	readonly #endpoint: Endpoint;
+type Sealed = Anthropic.ThinkingBlockParam | Anthropic.RedactedThinkingBlockParam;
+/** A block as it grows. A call's arguments come as pieces of JSON. */
+type Block = Received<Anthropic.ContentBlock | Anthropic.RawContentBlockDelta>;
+/** An answer may also come whole. */
+type StreamEvent = Received<Anthropic.RawMessageStreamEvent | Anthropic.Message>;
+type TokenCounts = Received<Anthropic.Usage>;
 
-	constructor(endpoint: Endpoint) {
-		super({
-			baseURL: endpoint.baseUrl,
-			defaultQuery: endpoint.query,
-			// Left alone, the SDK looks for credentials in the environment and on disk, and sends them to any address.
-			apiKey: endpoint.key ?? 'none',
-			authToken: null,
-			webhookKey: null,
-			openTelemetry: false,
-			...sdkOptions,
-		});
-		// This also replaces ANTHROPIC_CUSTOM_HEADERS. Servers that imitate the API read `x-api-key`.
-		const defaultHeaders = endpoint.key ? {'x-api-key': endpoint.key} : {Authorization: null, 'x-api-key': null};
-		Object.assign((this as unknown as {_options: object})._options, {defaultHeaders});
-		this.#endpoint = endpoint;
-	}
-
-	protected override makeStatusError(
-		status: number,
-		body: object,
-		text: string | undefined,
-		headers: Headers,
-	): APIError {
-		return serverFailure(this.#endpoint, body ?? text, status, headers) as unknown as APIError;
-	}
-}
-
-export function postMessages(endpoint: Endpoint, body: object, signal: AbortSignal): Promise<IncomingMessage> {
-	return postThrough(new Client(endpoint), endpoint, {path: '/messages', body, signal});
-}
-
-type Growth = {text?: string; thinking?: string; signature?: string; partial_json?: string};
-type Block = Growth & {type?: string; id?: string; name?: string; input?: unknown};
-type WireUsage = Record<string, unknown>;
-type WireEvent = {
-	type?: string;
-	index?: number;
-	content_block?: Block;
-	delta?: Growth & {stop_reason?: string};
-	message?: {usage?: WireUsage};
-	usage?: WireUsage;
-	/** In an answer that came whole. */
-	content?: Block[];
-	stop_reason?: string;
-};
+/** The version that the SDK's types describe. */
+const apiVersion = '2026-10-21';
 
 /** The format requires a cap. Every current Claude model can write this much. */
-const usualCap = 32_000;
+const defaultCap = 32_000;
 const maxCap = 64_000;
 
-function blocksOf(message: Message): object[] {
+function toImageBlock({mediaType, base64}: Image): Anthropic.ImageBlockParam {
+	const media_type = mediaType as Anthropic.Base64ImageSource['media_type'];
+	return {type: 'image', source: {type: 'base64', media_type, data: base64}};
+}
+
+function toBlocks(message: Message): Anthropic.ContentBlockParam[] {
 	if (message.role === 'tool') {
-		const failed = message.status !== 'done';
-		return [
-			{
-				type: 'tool_result',
-				tool_use_id: message.callId,
-				content: message.text || '(nothing)',
-				is_error: failed || undefined,
-			},
-		];
+		const is_error = message.status !== 'done' || undefined;
+		return [{type: 'tool_result', tool_use_id: message.callId, content: message.text || '(nothing)', is_error}];
 	}
 	if (message.role === 'user') {
-		const images = (message.images ?? []).map(({mediaType, base64}) => ({
-			type: 'image',
-			source: {type: 'base64', media_type: mediaType, data: base64},
-		}));
+		const images = (message.images ?? []).map(toImageBlock);
 		const text = fullText(message);
 		return text.trim() ? [...images, {type: 'text', text}] : images;
 	}
-	return piecesOf('messages', message).map(piece => {
-		if ('sealed' in piece) return piece.sealed;
-		if ('text' in piece) return {type: 'text', text: piece.text};
-		return {type: 'tool_use', id: piece.call.id, name: piece.call.name, input: parseArguments(piece.call)};
+	return answerParts<Sealed>('messages', message).map(part => {
+		if ('sealed' in part) return part.sealed;
+		if ('text' in part) return {type: 'text', text: part.text};
+		return {type: 'tool_use', id: part.call.id, name: part.call.name, input: parseArguments(part.call)};
 	});
 }
 
-function bodyOf(endpoint: Endpoint, {system, messages, tools, maxOutput}: ModelRequest): object {
-	const turns: Array<{role: string; content: object[]}> = [];
-	for (const message of historyFor(nameOf(endpoint), messages, validBlockId)) {
+function buildRequest(endpoint: Endpoint, request: ModelRequest): Anthropic.MessageCreateParamsStreaming {
+	const {system, tools, maxOutput} = request;
+	const {model, quirks, outputLimit = defaultCap} = endpoint;
+	const messages: Array<{role: 'user' | 'assistant'; content: Anthropic.ContentBlockParam[]}> = [];
+	for (const message of prepareHistory(nameOf(endpoint), request.messages, validBlockId)) {
 		const role = message.role === 'assistant' ? 'assistant' : 'user';
-		if (turns.at(-1)?.role !== role) turns.push({role, content: []});
-		turns.at(-1)?.content.push(...blocksOf(message));
+		if (messages.at(-1)?.role !== role) messages.push({role, content: []});
+		messages.at(-1)?.content.push(...toBlocks(message));
 	}
-	const cache_control = endpoint.quirks.omit?.includes('cache_control') ? undefined : {type: 'ephemeral'};
+	const cache_control = quirks.omit?.includes('cache_control') ? undefined : ({type: 'ephemeral'} as const);
 	return {
-		model: endpoint.model,
-		max_tokens: Math.min(maxOutput ?? maxCap, endpoint.outputLimit ?? usualCap),
+		model,
+		max_tokens: Math.min(maxOutput ?? maxCap, outputLimit),
 		// One mark keeps the tools and instructions for other conversations; the top-level one follows the last message.
 		system: system ? [{type: 'text', text: system, cache_control}] : undefined,
 		cache_control,
-		tools: functionsOf(tools, endpoint.quirks)?.map(({parameters, ...spec}) => ({...spec, input_schema: parameters})),
-		messages: turns,
+		tools: prepareTools(tools, quirks)?.map(({parameters, ...tool}) => ({
+			...tool,
+			input_schema: {...parameters, type: 'object'},
+		})),
+		messages,
 		stream: true,
 	};
 }
 
-function usageOf(counts: Record<string, number>): Usage {
-	const {
-		input_tokens = 0,
-		output_tokens = 0,
-		cache_read_input_tokens: cached = 0,
-		cache_creation_input_tokens: written = 0,
-	} = counts;
-	return {input: input_tokens + cached + written, output: output_tokens, cached, cacheWritten: written || undefined};
+function requestHeaders({key}: Endpoint): Record<string, string> {
+	// Anthropic's SDK sends the key as a Bearer value. Servers that imitate the API read `x-api-key`.
+	const credentials = key && {authorization: `Bearer ${key}`, 'x-api-key': key};
+	return {accept: 'application/json', 'anthropic-version': apiVersion, ...credentials};
 }
 
-function layoutOf(block: Block): Layout {
+function toUsage(counts: TokenCounts): Usage {
+	const cached = counts.cache_read_input_tokens ?? 0;
+	const written = counts.cache_creation_input_tokens ?? 0;
+	const input = (counts.input_tokens ?? 0) + cached + written;
+	return {input, output: counts.output_tokens ?? 0, cached, cacheWritten: written || undefined};
+}
+
+function toLayout(block: Block): Layout<Block> {
 	if (block.type === 'tool_use') return [{call: true}];
 	if (block.type === 'text') return [{text: block.text || ''}];
 	return block.type === 'thinking' || block.type === 'redacted_thinking' ? [{sealed: block}] : [];
 }
 
-function callOf({id, name, input, partial_json}: Block): Call {
+function toCall({id, name, input, partial_json}: Block): Call {
 	return {id: id || newId(), name: name ?? 'unnamed', arguments: partial_json || JSON.stringify(input ?? {})};
 }
+
+const unfinished: Anthropic.StopReason[] = ['max_tokens', 'model_context_window_exceeded', 'pause_turn'];
 
 export async function streamMessages(
 	endpoint: Endpoint,
 	request: ModelRequest,
 	onDelta: (delta: Delta) => void,
 ): Promise<Reply> {
-	const blocks = new Map<number | undefined, Block>();
-	const counts: Record<string, number> = {};
-	let stop: string | undefined;
+	const blocks = new Map<StreamEvent['index'], Block>();
+	const counts: TokenCounts = {};
+	let stop: Anthropic.StopReason | undefined;
 
-	function show({text, thinking}: Growth): void {
+	function show({text, thinking}: Pick<Block, 'text' | 'thinking'>): void {
 		if (thinking) onDelta({type: 'reasoning', text: thinking});
 		if (text) onDelta({type: 'text', text});
 	}
 
-	function start(index: number | undefined, block: Block): void {
+	function start(index: StreamEvent['index'], block: Block): void {
 		blocks.set(index, block);
 		show(block);
 	}
 
-	function grow(block: Block, delta: Growth): void {
+	function grow(block: Block, delta: Omit<Block, 'type'>): void {
 		for (const field of ['text', 'thinking', 'signature', 'partial_json'] as const) {
 			if (delta[field]) block[field] = (block[field] ?? '') + delta[field];
 		}
 		show(delta);
 	}
 
-	const body = await postMessages(endpoint, bodyOf(endpoint, request), request.signal);
-	const finished = await readEvents(endpoint, body, (event: WireEvent) => {
+	const response = await sendTo(endpoint, urlFor(endpoint, 'messages'), {
+		headers: requestHeaders(endpoint),
+		body: JSON.stringify(withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks)),
+		signal: request.signal,
+	});
+	const finished = await readEvents(endpoint, response, (event: StreamEvent) => {
 		const {type, index, content_block, delta} = event;
 		if (content_block) start(index, content_block);
 		if (type === 'content_block_delta' && delta) grow(blocks.get(index) ?? {}, delta);
 		if (type === 'message') for (const [position, block] of (event.content ?? []).entries()) start(position, block);
+		// A later event has null for the counts that it leaves as they are.
 		for (const [name, count] of Object.entries(event.usage ?? event.message?.usage ?? {})) {
-			if (typeof count === 'number') counts[name] = count;
+			if (typeof count === 'number') Object.assign(counts, {[name]: count});
 		}
 		stop = delta?.stop_reason ?? event.stop_reason ?? stop;
 		return type === 'message_stop';
 	});
 	if (!finished && !stop) throw endedEarly(endpoint);
 	if (stop === 'refusal') throw declined(endpoint, 'the model declined');
+	// Such an answer is to be thrown away, with its calls.
+	if (stop === 'schema_enforcement_failed') throw serverFailure(endpoint, `the answer stopped with "${stop}"`);
 	const content = [...blocks.values()];
 	return {
-		calls: content.filter(block => block.type === 'tool_use').map(callOf),
-		cutOff: stop === 'max_tokens' || stop === 'model_context_window_exceeded',
-		usage: 'output_tokens' in counts ? usageOf(counts) : undefined,
-		replay: replayOf('messages', content.flatMap(layoutOf)),
+		calls: content.filter(block => block.type === 'tool_use').map(toCall),
+		cutOff: unfinished.some(reason => reason === stop),
+		usage: 'output_tokens' in counts ? toUsage(counts) : undefined,
+		replay: toReplay('messages', content.flatMap(toLayout)),
 	};
 }

@@ -1,69 +1,72 @@
-import {type Call, fullText, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
+import type * as OpenAI from 'openai/resources/responses/responses';
+import {type Call, fullText, type Image, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import {readEvents} from './eventStream.ts';
-import {dataUrl, functionsOf, historyFor, type Layout, piecesOf, replayOf, validBlockId} from './history.ts';
-import {post} from './openaiClient.ts';
+import {type Received, readEvents} from './eventStream.ts';
+import {callOpenAI} from './openaiClient.ts';
+import {
+	answerParts,
+	dataUrl,
+	type Layout,
+	prepareHistory,
+	prepareTools,
+	toReplay,
+	validBlockId,
+	withoutRefusedFields,
+} from './prepare.ts';
 
-type Item = {
-	type?: string;
-	id?: string;
-	call_id?: string;
-	name?: string;
-	arguments?: string;
-	phase?: string;
-	content?: Array<{text?: string; refusal?: string}>;
-	summary?: unknown[];
-	encrypted_content?: string;
-};
-type WireUsage = {
-	input_tokens?: number;
-	output_tokens?: number;
-	input_tokens_details?: {cached_tokens?: number; cache_write_tokens?: number};
-};
-type Outcome = {output?: Item[]; usage?: WireUsage; error?: unknown; incomplete_details?: {reason?: string}};
-type WireEvent = Outcome & {type?: string; object?: string; delta?: string; item?: Item; response?: Outcome};
+/** The kinds of item that a request with only function tools gets. */
+type OutputItem = OpenAI.ResponseOutputMessage | OpenAI.ResponseFunctionToolCall | OpenAI.ResponseReasoningItem;
+type Item = Received<OutputItem>;
+type Result = Omit<OpenAI.Response, 'output'> & {output: OutputItem[]};
+/** An answer may also come whole. */
+type StreamEvent = Received<
+	| Result
+	| (Pick<OpenAI.ResponseStreamEvent, 'type'> &
+			Pick<OpenAI.ResponseTextDeltaEvent, 'delta'> & {item: OutputItem; response: Result})
+>;
 
 // OpenAI refuses a smaller cap.
 const minCap = 16;
 
-function itemsOf(message: Message): object[] {
+const toImagePart = (image: Image): OpenAI.ResponseInputImage => ({
+	type: 'input_image',
+	image_url: dataUrl(image),
+	detail: 'auto',
+});
+
+function toItems(message: Message): OpenAI.ResponseInputItem[] {
 	if (message.role === 'tool') return [{type: 'function_call_output', call_id: message.callId, output: message.text}];
 	if (message.role === 'user') {
-		const images = (message.images ?? []).map(image => ({
-			type: 'input_image',
-			image_url: dataUrl(image),
-			detail: 'auto',
-		}));
+		const images = (message.images ?? []).map(toImagePart);
 		return [{type: 'message', role: 'user', content: [{type: 'input_text', text: fullText(message)}, ...images]}];
 	}
 	// Messages and calls go without item ids, which would have to be found on the server.
-	return piecesOf('responses', message).map(piece => {
-		if ('sealed' in piece) return piece.sealed;
-		if ('text' in piece)
-			return {
-				type: 'message',
-				role: 'assistant',
-				content: [{type: 'output_text', text: piece.text}],
-				phase: piece.phase,
-			};
-		return {
-			type: 'function_call',
-			call_id: piece.call.id,
-			name: piece.call.name,
-			arguments: JSON.stringify(parseArguments(piece.call)),
+	return answerParts<OpenAI.ResponseReasoningItem>('responses', message).map(part => {
+		if ('sealed' in part) return part.sealed;
+		if ('call' in part) {
+			const {id, name} = part.call;
+			return {type: 'function_call', call_id: id, name, arguments: JSON.stringify(parseArguments(part.call))};
+		}
+		const answer: Omit<OpenAI.ResponseOutputMessage, 'id' | 'status'> = {
+			type: 'message',
+			role: 'assistant',
+			content: [{type: 'output_text', text: part.text, annotations: []}],
+			phase: part.phase,
 		};
+		return answer as OpenAI.ResponseOutputMessage;
 	});
 }
 
-function bodyOf(endpoint: Endpoint, {system, messages, tools, maxOutput}: ModelRequest): object {
+function buildRequest(endpoint: Endpoint, request: ModelRequest): OpenAI.ResponseCreateParamsStreaming {
+	const {system, messages, tools, maxOutput} = request;
 	return {
 		model: endpoint.model,
 		instructions: system,
-		input: historyFor(nameOf(endpoint), messages, validBlockId).flatMap(itemsOf),
+		input: prepareHistory(nameOf(endpoint), messages, validBlockId).flatMap(toItems),
 		// Left out, `strict` would make optional arguments required.
-		tools: functionsOf(tools, endpoint.quirks)?.map(spec => ({type: 'function', ...spec, strict: false})),
+		tools: prepareTools(tools, endpoint.quirks)?.map(tool => ({type: 'function', ...tool, strict: false})),
 		max_output_tokens: maxOutput && Math.max(maxOutput, minCap),
 		store: false,
 		include: ['reasoning.encrypted_content'],
@@ -71,29 +74,33 @@ function bodyOf(endpoint: Endpoint, {system, messages, tools, maxOutput}: ModelR
 	};
 }
 
-function usageOf({
-	input_tokens: input = 0,
-	output_tokens: output = 0,
-	input_tokens_details: details,
-}: WireUsage): Usage {
-	return {input, output, cached: details?.cached_tokens ?? 0, cacheWritten: details?.cache_write_tokens || undefined};
+function toUsage({input_tokens, output_tokens, input_tokens_details: details}: Received<OpenAI.ResponseUsage>): Usage {
+	return {
+		input: input_tokens ?? 0,
+		output: output_tokens ?? 0,
+		cached: details?.cached_tokens ?? 0,
+		cacheWritten: details?.cache_write_tokens || undefined,
+	};
 }
 
-const textIn = (item: Item) =>
-	item.type === 'message'
-		? (item.content ?? [])
-				.map(part => part.text ?? part.refusal)
-				.filter(text => typeof text === 'string')
-				.join('')
-		: '';
+function itemText({type, content}: Item): string {
+	const texts = type === 'message' ? (content ?? []).map(part => part.text ?? part.refusal) : [];
+	return texts.filter(text => typeof text === 'string').join('');
+}
 
-function layoutOf(item: Item): Layout {
-	const {type, id, summary = [], content, encrypted_content, phase} = item;
+function toLayout(item: Item): Layout<Item> {
+	const {type, id, summary, content, encrypted_content, phase} = item;
 	if (type === 'function_call') return [{call: true}];
-	if (type === 'message') return [{text: textIn(item), phase}];
+	if (type === 'message') return [{text: itemText(item), phase}];
 	// An id alone refers to something that was never stored.
 	if (type !== 'reasoning' || !(encrypted_content || content?.length)) return [];
-	return [{sealed: {type, id, summary, content: content?.length ? content : undefined, encrypted_content}}];
+	return [
+		{sealed: {type, id, summary: summary ?? [], content: content?.length ? content : undefined, encrypted_content}},
+	];
+}
+
+function toCall(item: Item): Call {
+	return {id: item.call_id || newId(), name: item.name ?? 'unnamed', arguments: item.arguments ?? ''};
 }
 
 export async function streamResponses(
@@ -102,34 +109,36 @@ export async function streamResponses(
 	onDelta: (delta: Delta) => void,
 ): Promise<Reply> {
 	const done: Item[] = [];
-	let outcome: Outcome | undefined;
+	let result: Received<Result> | undefined;
 	let streamedText = false;
-	const body = await post(endpoint, '/responses', bodyOf(endpoint, request), request.signal);
-	await readEvents(endpoint, body, (event: WireEvent) => {
-		const {type = '', delta: text} = event;
-		if (text && /^response\.(output_text|refusal)\.delta$/.test(type)) {
+	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks);
+	const response = await callOpenAI(endpoint, request.signal, client => client.responses.create(body));
+	await readEvents(endpoint, response, (event: StreamEvent) => {
+		const {type, delta: text} = event;
+		if (text && (type === 'response.output_text.delta' || type === 'response.refusal.delta')) {
 			streamedText = true;
 			onDelta({type: 'text', text});
-		} else if (text && /^response\.reasoning\w*\.delta$/.test(type)) onDelta({type: 'reasoning', text});
+		} else if (text && /^response\.reasoning\w*\.delta$/.test(type ?? '')) onDelta({type: 'reasoning', text});
 		else if (type === 'response.output_item.done' && event.item) done.push(event.item);
 		else if (type === 'response.failed') throw serverFailure(endpoint, event.response?.error ?? 'the answer failed');
-		else if (type === 'response.completed' || type === 'response.incomplete') outcome = event.response ?? {};
-		else if (event.object === 'response') outcome = event;
-		return outcome !== undefined;
+		else if (type === 'response.completed') result = event.response ?? {};
+		else if (type === 'response.incomplete') result = {...event.response, status: 'incomplete'};
+		else if (event.object === 'response') result = event;
+		return result !== undefined;
 	});
-	if (!outcome) throw endedEarly(endpoint);
-	const stopped = outcome.incomplete_details?.reason;
-	if (stopped === 'content_filter') throw declined(endpoint, 'its content filter');
-	const items = done.length > 0 ? done : (outcome.output ?? []);
-	const unstreamed = streamedText ? '' : items.map(textIn).join('');
+	if (!result) throw endedEarly(endpoint);
+	const stopReason = result.incomplete_details?.reason;
+	if (stopReason === 'content_filter') throw declined(endpoint, 'its content filter');
+	const items = done.length > 0 ? done : (result.output ?? []);
+	const unstreamed = streamedText ? '' : items.map(itemText).join('');
 	if (unstreamed) onDelta({type: 'text', text: unstreamed});
-	const calls = items
-		.filter(item => item.type === 'function_call')
-		.map(
-			(item): Call => ({id: item.call_id || newId(), name: item.name ?? 'unnamed', arguments: item.arguments ?? ''}),
-		);
-	const usage = outcome.usage ? usageOf(outcome.usage) : undefined;
+	const usage = result.usage ? toUsage(result.usage) : undefined;
 	// Local servers call an answer complete when it stopped at the cap.
 	const atCap = (usage?.output ?? 0) >= (request.maxOutput ?? Number.POSITIVE_INFINITY);
-	return {calls, cutOff: Boolean(stopped) || atCap, usage, replay: replayOf('responses', items.flatMap(layoutOf))};
+	return {
+		calls: items.filter(item => item.type === 'function_call').map(toCall),
+		cutOff: result.status === 'incomplete' || Boolean(stopReason) || atCap,
+		usage,
+		replay: toReplay('responses', items.flatMap(toLayout)),
+	};
 }

@@ -1,17 +1,16 @@
 import {type ModelChoice, saveModel, settingsFor, switchModel} from '../../assistant/chooseModel.ts';
-import {messageOf} from '../../base/errors.ts';
+import {type InklingError, messageOf} from '../../base/errors.ts';
 import {listModels} from '../../model/discovery/choose.ts';
 import {hasKey, KeyError, NotConfigured} from '../../model/endpoint.ts';
 import {ModelError} from '../../model/failures.ts';
-import {defaultLocalModel} from '../../model/local/weights.ts';
-import {providers} from '../../model/providers.ts';
+import {defaultLocalModel, providers} from '../../model/providers.ts';
 import {style} from '../style.ts';
 import type {CommandContext} from './command.ts';
 
 type Way = Omit<ModelChoice, 'model'>;
 
 /** The remedies name variables and flags, and here the next question is the remedy. */
-const withoutRemedy = ({message}: Error) => message.replace(/;[^;]*$/, '.');
+const withoutRemedy = ({problem, remedy}: InklingError) => (remedy ? `${problem}.` : problem);
 
 async function chooseId(ui: CommandContext, way: Way): Promise<ModelChoice | undefined> {
 	const ids = await listModels(way.provider, settingsFor(ui.assistant, {...way, model: ''}), ui.signal);

@@ -1,3 +1,4 @@
+import type {ResponseOutputMessage} from 'openai/resources/responses/responses';
 import {isRecord} from '../../base/json.ts';
 import {
 	type AnswerMessage,
@@ -10,6 +11,7 @@ import {
 } from '../../base/messages.ts';
 import {sha256} from '../../base/text.ts';
 import type {WireFormat} from '../../settings/schema.ts';
+import type {Reply} from '../model.ts';
 import type {Quirks} from '../providers.ts';
 
 export const dataUrl = ({mediaType, base64}: Image) => `data:${mediaType};base64,${base64}`;
@@ -18,7 +20,7 @@ export const dataUrl = ({mediaType, base64}: Image) => `data:${mediaType};base64
  * The transcript as a server will take it: no empty answers, no two user messages in a row, only `source`'s own
  * replay data, and call ids that are unique and match `validId`. A message's form never depends on later ones.
  */
-export function historyFor(source: string, messages: readonly Message[], validId = /./): Message[] {
+export function prepareHistory(source: string, messages: readonly Message[], validId = /./): Message[] {
 	const history: Message[] = [];
 	const used = new Set<string>();
 	const renamed = new Map<string, string>();
@@ -52,8 +54,8 @@ const nameMaps = new Set(['properties', 'patternProperties', '$defs', 'definitio
 const literals = new Set(['enum', 'const', 'default', 'examples']);
 
 /** One schema that a server dislikes fails the whole request. */
-function acceptable(schema: unknown, drop: string[]): unknown {
-	if (Array.isArray(schema)) return schema.map(item => acceptable(item, drop));
+function cleanSchema(schema: unknown, drop: string[]): unknown {
+	if (Array.isArray(schema)) return schema.map(item => cleanSchema(item, drop));
 	if (!isRecord(schema)) return schema;
 	const result: Record<string, unknown> = {};
 	for (const [keyword, value] of Object.entries(schema)) {
@@ -61,9 +63,9 @@ function acceptable(schema: unknown, drop: string[]): unknown {
 			if (keyword === 'const') result.enum = [value];
 		} else if (nameMaps.has(keyword) && isRecord(value)) {
 			result[keyword] = Object.fromEntries(
-				Object.entries(value).map(([name, inner]) => [name, acceptable(inner, drop)]),
+				Object.entries(value).map(([name, inner]) => [name, cleanSchema(inner, drop)]),
 			);
-		} else result[keyword] = literals.has(keyword) ? value : acceptable(value, drop);
+		} else result[keyword] = literals.has(keyword) ? value : cleanSchema(value, drop);
 	}
 	if (result.type === 'array') result.items ??= {};
 	if (result.type === 'object') result.properties ??= {};
@@ -71,7 +73,7 @@ function acceptable(schema: unknown, drop: string[]): unknown {
 }
 
 /** No server takes alternatives at the root, so their properties are offered side by side. The executor still validates. */
-function flatRoot({oneOf, anyOf, allOf, ...root}: JsonSchema): JsonSchema {
+function flattenRoot({oneOf, anyOf, allOf, ...root}: JsonSchema): JsonSchema {
 	const branches = [oneOf, anyOf, allOf].flat().filter(isRecord);
 	return {
 		...root,
@@ -80,37 +82,45 @@ function flatRoot({oneOf, anyOf, allOf, ...root}: JsonSchema): JsonSchema {
 	};
 }
 
-/** `undefined` for none, as an empty list is refused. */
-export function functionsOf(tools: ToolSpec[], {dropFromSchemas = []}: Quirks): ToolSpec[] | undefined {
+/** The tools with schemas that this server takes. `undefined` for none, as an empty list is refused. */
+export function prepareTools(tools: ToolSpec[], {dropFromSchemas = []}: Quirks): ToolSpec[] | undefined {
 	if (tools.length === 0) return undefined;
 	return tools.map(({name, description, parameters}) => ({
 		name,
 		description,
-		parameters: acceptable(flatRoot(parameters), dropFromSchemas) as JsonSchema,
+		parameters: cleanSchema(flattenRoot(parameters), dropFromSchemas) as JsonSchema,
 	}));
 }
 
-/** A part of an answer. `sealed` is reasoning in the provider's own form, which must go back unchanged and in its place. */
-export type Piece<Held = Call> = {sealed: object} | {text: string; phase?: string} | {call: Held};
+/** Only optional fields are ever in `omit`, so the request keeps its type. */
+export function withoutRefusedFields<Request extends {model?: string}>(request: Request, {omit}: Quirks): Request {
+	return Object.fromEntries(Object.entries(request).filter(([name]) => !omit?.includes(name))) as Request;
+}
 
-/** As saved: a call only marks its place, since the message has the call itself. */
-export type Layout = Piece<true>[];
+/** A part of an answer. `sealed` is reasoning in the provider's own form, which must go back unchanged and in its place. */
+type Part<Sealed, CallMark = Call> = {sealed: Sealed} | {text: string; phase?: Phase} | {call: CallMark};
+
+type Phase = ResponseOutputMessage['phase'];
+
+/** An answer's parts as saved: a call only marks its place, since the message has the call itself. */
+export type Layout<Sealed> = Part<Sealed, true>[];
 
 export const validBlockId = /^[\w-]{1,64}$/;
 
 /** The replay data for an answer, if its text and calls alone would lose something. */
-export function replayOf(wire: WireFormat, layout: Layout): object | undefined {
-	return layout.some(piece => 'sealed' in piece || ('text' in piece && piece.phase)) ? {[wire]: layout} : undefined;
+export function toReplay<Sealed>(wire: WireFormat, layout: Layout<Sealed>): Reply['replay'] {
+	return layout.some(part => 'sealed' in part || ('text' in part && part.phase)) ? {[wire]: layout} : undefined;
 }
 
-export function piecesOf(wire: WireFormat, {text, calls, replay}: AnswerMessage): Piece[] {
-	const layout = (replay?.data as Record<string, Layout> | undefined)?.[wire] ?? [];
+/** An earlier answer's parts, in the order that its replay data gives. */
+export function answerParts<Sealed>(wire: WireFormat, {text, calls, replay}: AnswerMessage): Part<Sealed>[] {
+	const layout = (replay?.data as Record<string, Layout<Sealed>> | undefined)?.[wire] ?? [];
 	const waiting = calls.map(call => ({call}));
 	// Calls that were written as text have left the text, and have no place in the layout.
-	const intact = layout.length > 0 && layout.filter(piece => 'call' in piece).length === calls.length;
-	const pieces = intact
-		? layout.flatMap((piece): Piece[] => ('call' in piece ? waiting.splice(0, 1) : [piece]))
-		: [...layout.filter(piece => 'sealed' in piece), {text}, ...waiting];
-	while ('sealed' in (pieces.at(-1) ?? {})) pieces.pop();
-	return pieces.filter(piece => !('text' in piece) || piece.text.trim());
+	const intact = layout.length > 0 && layout.filter(part => 'call' in part).length === calls.length;
+	const parts = intact
+		? layout.flatMap((part): Part<Sealed>[] => ('call' in part ? waiting.splice(0, 1) : [part]))
+		: [...layout.filter(part => 'sealed' in part), {text}, ...waiting];
+	while ('sealed' in (parts.at(-1) ?? {})) parts.pop();
+	return parts.filter(part => !('text' in part) || part.text.trim());
 }

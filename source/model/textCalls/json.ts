@@ -1,9 +1,64 @@
-import {endOfJson} from '../../base/json.ts';
-import type {Call} from '../../base/messages.ts';
-import {callsInJson, type IsTool, type Written} from './bodies.ts';
+import {messageOf} from '../../base/errors.ts';
+import {CutOffJson, endOfJson, isRecord, parseModelJson} from '../../base/json.ts';
+import {type Call, newId} from '../../base/messages.ts';
+
+/** Says whether a name, as a model wrote it, is a tool. */
+export type IsTool = (name: string) => boolean;
+
+/** So many characters of an answer, and the calls in them. */
+export type CallSpan = {length: number; calls: Call[]};
+
+export function createCall(name: string, args: unknown): Call {
+	return {id: newId(), name, arguments: typeof args === 'string' ? args : JSON.stringify(args ?? {})};
+}
+
+export function brokenCall(name: string, cause: string): Call {
+	return {...createCall(name, {}), problem: `This call was not run, because ${cause}. Send it again, whole and valid.`};
+}
+
+const nameKeys = ['action', 'name', 'tool', 'tool_name', 'function'];
+const argumentKeys = ['arguments', 'parameters', 'args', 'input', 'action_input'];
+
+/** Reads `{"action": name, ...arguments}`, `{"name", "arguments"}` and OpenAI's `{"function": {...}}`. */
+function readCall(value: unknown): Call | undefined {
+	if (!isRecord(value)) return undefined;
+	if (isRecord(value.function)) return readCall(value.function);
+	const nameKey = nameKeys.find(key => typeof value[key] === 'string');
+	if (!nameKey) return undefined;
+	const {[nameKey]: name, ...rest} = value;
+	const others = Object.keys(rest).filter(key => nameKey === 'action' || (key !== 'id' && key !== 'type'));
+	const wrapper = others.length === 1 ? argumentKeys.find(key => key === others[0]) : undefined;
+	const isWrapped = wrapper && (isRecord(rest[wrapper]) || nameKey !== 'action');
+	// A description such as `{"name": "search", "version": "1.0"}` is not a call.
+	if (!isWrapped && nameKey === 'name' && others.length > 0) return undefined;
+	return createCall(String(name), isWrapped ? rest[wrapper] : rest);
+}
+
+const quotedName = /["']?(?:action|name|tool|tool_name)["']?\s*:\s*["']([\w.-]+)["']/g;
+
+/** The tools that a piece of JSON names, even if it does not parse. */
+export const namesIn = (json: string) => Array.from(json.matchAll(quotedName), ([, name = '']) => name);
+
+/** The calls in a piece of JSON, or `undefined` if it is something else. A broken call is still a call. */
+export function callsInJson(json: string, accepts: (call: Call) => boolean): Call[] | undefined {
+	try {
+		const value = parseModelJson(json);
+		const list = isRecord(value) && Array.isArray(value.tool_calls) ? value.tool_calls : [value].flat();
+		const calls = list.map(readCall);
+		const accepted = calls.find(call => call && accepts(call));
+		if (!accepted) return undefined;
+		return calls.every(call => call !== undefined)
+			? calls
+			: [brokenCall(accepted.name, 'another entry in its list names no action')];
+	} catch (error) {
+		const cause = `its JSON is ${error instanceof CutOffJson ? 'incomplete' : 'invalid'}: ${messageOf(error)}`;
+		const call = [...new Set(namesIn(json))].map(name => brokenCall(name, cause)).find(accepts);
+		return call && [call];
+	}
+}
 
 /** With no calls, `length` is how far the text is known to be something else. `undefined` is: not yet known. */
-type Found = Written | undefined;
+type Found = CallSpan | undefined;
 
 const opening = /^[ \t]*(?:(`{3,}|~{3,})[ \t]{0,9}(?:json[c5]?|tool_calls?|tool_code|action)?\s*)?(?=\{|\[\s*\{)/i;
 const couldOpen = /^[ \t]*(?:`{1,2}|~{1,2}|(?:`{3,}|~{3,})[ \t]{0,9}\w{0,10}\s*(?:\[\s*)?|\[\s*)?$/;
@@ -13,7 +68,7 @@ const endToken = '(?:</tool_call>|<\\|eo[tm]_id\\|>)';
 const bareCloser = new RegExp(`^[ \\t\\r,;]*(?:${endToken}[ \\t\\r]*)?(?:\\n|$)`);
 const gap = new RegExp(`^\\s*(?:${endToken}\\s*)?`);
 
-const plain = (length = 0): Written => ({length, calls: []});
+const plain = (length = 0): CallSpan => ({length, calls: []});
 
 /** A taught model that calls an unknown tool, with a tool's kind of arguments, is told so. */
 function callsIn(json: string, isTool: IsTool, taught: boolean): Call[] | undefined {

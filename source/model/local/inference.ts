@@ -1,11 +1,11 @@
 import {availableParallelism} from 'node:os';
-import {messageOf} from '../../base/errors.ts';
+import {InklingError, messageOf} from '../../base/errors.ts';
 import {isRecord} from '../../base/json.ts';
 import {fullText, type JsonSchema, type Message} from '../../base/messages.ts';
 import {oneLine} from '../../base/text.ts';
 import {ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
-import type {Engine, LoadedModel, Turn} from './engine.ts';
+import type {Engine, HistoryItem, LoadedModel} from './engine.ts';
 
 const maxCombined = 4;
 
@@ -18,7 +18,7 @@ const anyValue = {
 };
 
 /** Every subset of a few names. Of many: none, each alone, and all. */
-function choicesOf(names: string[]): string[][] {
+function subsets(names: string[]): string[][] {
 	if (names.length > maxCombined) return [[], ...names.map(name => [name]), names];
 	return Array.from({length: 2 ** names.length}, (_, bits) => names.filter((_, index) => bits & (1 << index)));
 }
@@ -35,7 +35,7 @@ function objectShapes({properties = {}, required, additionalProperties}: JsonSch
 		type: 'object',
 		properties: Object.fromEntries(fields.filter(([name]) => chosen.includes(name) || !optional.includes(name))),
 	});
-	return {oneOf: choicesOf(optional).map(shape)};
+	return {oneOf: subsets(optional).map(shape)};
 }
 
 /**
@@ -70,17 +70,17 @@ const minAnswerTokens = 64;
 /** As the default model's publisher advises. A penalty on repetition would corrupt code, which repeats itself. */
 const sampling = {temperature: 0.7, topK: 20, topP: 0.8, repeatPenalty: false} as const;
 
-function turnOf(message: Message): Turn {
+function toHistoryItem(message: Message): HistoryItem {
 	if (message.role === 'assistant') return {type: 'model', response: [message.text]};
 	return {type: 'user', text: message.role === 'user' ? fullText(message) : message.text};
 }
 
-function turnsOf({system, messages}: ModelRequest): Turn[] {
-	const opening: Turn[] = system ? [{type: 'system', text: system}] : [];
-	return [...opening, ...messages.map(turnOf), {type: 'model', response: []}];
+function toHistory({system, messages}: ModelRequest): HistoryItem[] {
+	const opening: HistoryItem[] = system ? [{type: 'system', text: system}] : [];
+	return [...opening, ...messages.map(toHistoryItem), {type: 'model', response: []}];
 }
 
-async function sessionOn(engine: Engine, model: LoadedModel, size: number | undefined, signal: AbortSignal) {
+async function createContext(engine: Engine, model: LoadedModel, size: number | undefined, signal: AbortSignal) {
 	const {library, llama} = engine;
 	const context = await model.createContext({
 		contextSize: size ?? {max: Math.min(maxDefaultWindow, model.trainContextSize)},
@@ -105,17 +105,17 @@ async function sessionOn(engine: Engine, model: LoadedModel, size: number | unde
 
 	async function answer(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
 		const {signal, schema, maxOutput = window} = request;
-		const turns = turnsOf(request);
-		const tokens = chat.chatWrapper.generateContextState({chatHistory: turns}).contextText.tokenize(model.tokenizer);
+		const history = toHistory(request);
+		const tokens = chat.chatWrapper.generateContextState({chatHistory: history}).contextText.tokenize(model.tokenizer);
 		const room = window - tokens.length - spareTokens;
 		if (room < Math.min(minAnswerTokens, maxOutput)) {
 			const problem = `The conversation takes ${tokens.length} tokens, which leaves no room in the model's window of ${window}.`;
-			throw Object.assign(new ModelError('overflow', problem), {window});
+			throw new ModelError('overflow', problem, {window});
 		}
 		// The last token is left for the engine, which samples the answer from it.
 		const cached = await evaluate(tokens.slice(0, -1), signal);
 		const before = sequence.tokenMeter.usedOutputTokens;
-		const {metadata} = await chat.generateResponse(turns, {
+		const {metadata} = await chat.generateResponse(history, {
 			...sampling,
 			signal,
 			maxTokens: Math.min(room, maxOutput),
@@ -140,11 +140,11 @@ export async function openContext(
 	let model: LoadedModel | undefined;
 	try {
 		model = await engine.llama.loadModel({modelPath: file, loadSignal: signal});
-		return await sessionOn(engine, model, size, signal);
+		return await createContext(engine, model, size, signal);
 	} catch (error) {
 		await model?.dispose();
-		const cause = oneLine(engine.complaints[0] ?? messageOf(error), 400);
+		const cause = oneLine(engine.recentErrors[0] ?? messageOf(error), 400);
 		const remedy = model ? 'try a smaller --context-window' : 'it may be damaged, too large, or of too new a kind';
-		throw new Error(`Cannot load ${file} (${cause}); ${remedy}.`);
+		throw new InklingError(`Cannot load ${file} (${cause})`, remedy);
 	}
 }
