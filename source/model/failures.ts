@@ -128,15 +128,18 @@ export function declined(endpoint: Endpoint, reason: string): ModelError {
 
 const retryableCodes = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EAI_AGAIN', 'ERR_STREAM_PREMATURE_CLOSE']);
 
-export function connectionFailure(endpoint: Endpoint, error: unknown): ModelError {
+export function describeNetworkError(error: unknown): {cause: string; isRetryable: boolean} {
 	const code = codeOf(error);
 	const cause = code === 'ECONNREFUSED' ? 'connection refused' : oneLine(messageOf(error) || String(code));
-	if (retryableCodes.has(code ?? ''))
-		return new ModelError('retryable', `The connection to ${hostOf(endpoint)} broke (${cause}).`, {fault: 'server'});
-	return new ModelError('fatal', `Cannot reach ${hostOf(endpoint)} (${cause})`, {
-		remedy: 'start the server, or check its address and your network',
-		fault: 'server',
-	});
+	return {cause, isRetryable: retryableCodes.has(code ?? '')};
+}
+
+export function connectionFailure(endpoint: Endpoint, error: unknown): ModelError {
+	const host = hostOf(endpoint);
+	const {cause, isRetryable} = describeNetworkError(error);
+	if (isRetryable) return new ModelError('retryable', `The connection to ${host} broke (${cause}).`, {fault: 'server'});
+	const remedy = 'start the server, or check its address and your network';
+	return new ModelError('fatal', `Cannot reach ${host} (${cause})`, {remedy, fault: 'server'});
 }
 
 export function endedEarly(endpoint: Endpoint): ModelError {

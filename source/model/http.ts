@@ -14,6 +14,11 @@ export function urlFor({baseUrl, query = {}}: Endpoint, path: string): string {
 	return url.href;
 }
 
+/** Only optional fields are ever in `omit`, so the request keeps its type. */
+export function withoutRefusedFields<Request extends {model?: string}>(request: Request, {quirks}: Endpoint): Request {
+	return Object.fromEntries(Object.entries(request).filter(([name]) => !quirks.omit?.includes(name))) as Request;
+}
+
 /** Half a character, as a model or a tool may write one, makes strict servers refuse this request and every later one. */
 function withoutLoneSurrogates(json: string): string {
 	// `JSON.stringify` escapes only those surrogates that stand alone.

@@ -4,13 +4,13 @@ import type {IncomingMessage} from 'node:http';
 import path from 'node:path';
 import fs from 'fs-extra';
 import * as z from 'zod/mini';
-import {codeOf, InklingError, messageOf, UsageError, unlessMissing} from '../../base/errors.ts';
+import {InklingError, UsageError, unlessMissing} from '../../base/errors.ts';
 import type {Listener} from '../../base/events.ts';
 import {send, textOf} from '../../base/http.ts';
 import {parseOrUndefined} from '../../base/json.ts';
-import {megabytes, oneLine, sha256} from '../../base/text.ts';
+import {megabytes, sha256} from '../../base/text.ts';
 import type {Environment} from '../../settings/settings.ts';
-import {ModelError} from '../failures.ts';
+import {describeNetworkError, ModelError} from '../failures.ts';
 import {withRetries} from '../request.ts';
 
 type HubFile = {path: string; size: number; sha256?: string};
@@ -68,8 +68,8 @@ export class Repository {
 			// Weights come from a storage host, which must not see the token.
 			if (this.#token && url.origin === this.#hub.origin) headers.authorization = `Bearer ${this.#token}`;
 			const response = await send(url.href, {headers, signal}).catch(error => {
-				const kind = ['ECONNRESET', 'ETIMEDOUT'].includes(codeOf(error) ?? '') ? 'retryable' : 'fatal';
-				const cause = oneLine(messageOf(error) || String(codeOf(error)));
+				const {cause, isRetryable} = describeNetworkError(error);
+				const kind = isRetryable ? 'retryable' : 'fatal';
 				throw new ModelError(kind, `Cannot reach ${url.host} to download ${this.#name} (${cause}).`);
 			});
 			const {statusCode: status = 0, headers: answered} = response;

@@ -12,11 +12,12 @@ import {
 } from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, ModelError, serverFailure} from '../failures.ts';
+import {withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import type {Quirks} from '../providers.ts';
 import {type Received, readEvents} from './eventStream.ts';
 import {callOpenAI} from './openaiClient.ts';
-import {dataUrl, prepareHistory, prepareTools, withoutRefusedFields} from './prepare.ts';
+import {dataUrl, prepareHistory, prepareTools} from './prepare.ts';
 
 // OpenAI's types, with what other servers add to them.
 
@@ -207,7 +208,7 @@ async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (d
 	let field: ReasoningField | undefined;
 	let finish = '';
 	let usage: Received<ChunkUsage> | undefined;
-	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks);
+	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint);
 	const response = await callOpenAI(endpoint, request.signal, client => client.chat.completions.create(body));
 	const finished = await readEvents(endpoint, response, (chunk: Received<Chunk>) => {
 		const choice = chunk.choices?.[0];

@@ -2,18 +2,10 @@ import type * as Anthropic from '@anthropic-ai/sdk/resources/messages/messages';
 import {type Call, fullText, type Image, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
-import {sendTo, urlFor} from '../http.ts';
+import {sendTo, urlFor, withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {type Received, readEvents} from './eventStream.ts';
-import {
-	answerParts,
-	type Layout,
-	prepareHistory,
-	prepareTools,
-	toReplay,
-	validBlockId,
-	withoutRefusedFields,
-} from './prepare.ts';
+import {answerParts, type Layout, prepareHistory, prepareTools, toReplay, validBlockId} from './prepare.ts';
 
 type Sealed = Anthropic.ThinkingBlockParam | Anthropic.RedactedThinkingBlockParam;
 /** A block as it grows. A call's arguments come as pieces of JSON. */
@@ -129,7 +121,7 @@ export async function streamMessages(
 
 	const response = await sendTo(endpoint, urlFor(endpoint, 'messages'), {
 		headers: requestHeaders(endpoint),
-		body: JSON.stringify(withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks)),
+		body: JSON.stringify(withoutRefusedFields(buildRequest(endpoint, request), endpoint)),
 		signal: request.signal,
 	});
 	const finished = await readEvents(endpoint, response, (event: StreamEvent) => {

@@ -92,11 +92,6 @@ export function prepareTools(tools: ToolSpec[], {dropFromSchemas = []}: Quirks):
 	}));
 }
 
-/** Only optional fields are ever in `omit`, so the request keeps its type. */
-export function withoutRefusedFields<Request extends {model?: string}>(request: Request, {omit}: Quirks): Request {
-	return Object.fromEntries(Object.entries(request).filter(([name]) => !omit?.includes(name))) as Request;
-}
-
 /** A part of an answer. `sealed` is reasoning in the provider's own form, which must go back unchanged and in its place. */
 type Part<Sealed, CallMark = Call> = {sealed: Sealed} | {text: string; phase?: Phase} | {call: CallMark};
 

@@ -2,19 +2,11 @@ import type * as OpenAI from 'openai/resources/responses/responses';
 import {type Call, fullText, type Image, type Message, newId, parseArguments, type Usage} from '../../base/messages.ts';
 import {type Endpoint, nameOf} from '../endpoint.ts';
 import {declined, endedEarly, serverFailure} from '../failures.ts';
+import {withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {type Received, readEvents} from './eventStream.ts';
 import {callOpenAI} from './openaiClient.ts';
-import {
-	answerParts,
-	dataUrl,
-	type Layout,
-	prepareHistory,
-	prepareTools,
-	toReplay,
-	validBlockId,
-	withoutRefusedFields,
-} from './prepare.ts';
+import {answerParts, dataUrl, type Layout, prepareHistory, prepareTools, toReplay, validBlockId} from './prepare.ts';
 
 /** The kinds of item that a request with only function tools gets. */
 type OutputItem = OpenAI.ResponseOutputMessage | OpenAI.ResponseFunctionToolCall | OpenAI.ResponseReasoningItem;
@@ -111,7 +103,7 @@ export async function streamResponses(
 	const done: Item[] = [];
 	let result: Received<Result> | undefined;
 	let streamedText = false;
-	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint.quirks);
+	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint);
 	const response = await callOpenAI(endpoint, request.signal, client => client.responses.create(body));
 	await readEvents(endpoint, response, (event: StreamEvent) => {
 		const {type, delta: text} = event;
