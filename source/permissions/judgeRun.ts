@@ -5,7 +5,7 @@ import {type Concern, isSecretName} from '../files/places.ts';
 import {judgeFile} from './judgeFile.ts';
 import {matchesCommand, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
-import type {Part, Script, Touch} from './shell/script.ts';
+import type {FileAccess, Script, Subcommand} from './shell/script.ts';
 
 /** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the last three fields. */
 export type RunAct = {
@@ -20,7 +20,7 @@ export type RunAct = {
 
 export function isReadOnly({script}: RunAct): boolean {
 	if (!script || script.unclear) return false;
-	return script.parts.every(part => part.readOnly) && script.touches.every(touch => touch.access !== 'write');
+	return script.subcommands.every(each => each.readOnly) && script.accesses.every(each => each.access !== 'write');
 }
 
 /** In auto mode, the reason for any question about running something is that it would not be confined. */
@@ -39,7 +39,7 @@ export function judgeOpaque(policy: Policy, tool: string, act?: RunAct): Ruling 
 	return ask(act ? whyAsk(policy, act, reason) : reason, [tool]);
 }
 
-function judgeTouch(policy: Policy, {access, location}: Touch, act: RunAct, runsFreely: boolean): Ruling {
+function judgeAccess(policy: Policy, {access, location}: FileAccess, act: RunAct, runsFreely: boolean): Ruling {
 	// The sandbox keeps a search out of the secret files that it comes upon.
 	const isCovered =
 		access === 'search' &&
@@ -67,18 +67,16 @@ function judgeTouch(policy: Policy, {access, location}: Touch, act: RunAct, runs
 
 export function judgeCommand(policy: Policy, tool: string, act: RunAct & {command: string}): Ruling {
 	const {mode, rules} = policy;
-	const {parts, touches, unclear}: Script = act.script ?? {parts: [], touches: [], unclear: 'it has not been read'};
 	const command = act.command.trim();
+	const unread = {subcommands: [], accesses: [], forms: [command], hides: true, unclear: 'it has not been read'};
+	const {subcommands, accesses, forms, hides, unclear}: Script = act.script ?? unread;
 	const applies = (rule: Rule) => rule.subject === 'bash' || namesTool(rule, tool);
 	const matches = (texts: string[]) => (rule: Rule) =>
 		applies(rule) && texts.some(text => matchesCommand(rule.pattern ?? '*', text));
-	const restricted = restriction(
-		policy,
-		matches([command, ...parts.flatMap(part => [...part.spellings, ...part.forms])]),
-	);
+	const restricted = restriction(policy, matches(forms));
 
 	const guard = [...rules.deny, ...rules.ask].find(applies);
-	const hidden = unclear ?? (parts.some(part => part.hides) ? 'what it runs is not spelled out' : undefined);
+	const hidden = unclear ?? (hides ? 'what it runs is not spelled out' : undefined);
 	const unchecked: Ruling | undefined =
 		guard && hidden
 			? {verdict: 'ask', reason: `the rule ${guard.text} cannot be checked, since ${hidden}`, rules: [], byRule: true}
@@ -88,7 +86,7 @@ export function judgeCommand(policy: Policy, tool: string, act: RunAct & {comman
 	const coversLine = (rule: Rule) =>
 		applies(rule) && (!rule.pattern || rule.pattern === '*' || (rule.pattern === command && !command.includes('*')));
 	const runsFreely = mode === 'full' || act.confined === true || rules.allow.some(coversLine);
-	const judgePart = ({readOnly, spellings, pattern}: Part) => {
+	const judgeSubcommand = ({readOnly, spellings, pattern}: Subcommand) => {
 		if (runsFreely || readOnly || rules.allow.some(matches(spellings))) return allow;
 		const reason = whyAsk(policy, act, `${oneLine(spellings[0], 60)} is not known to be read-only`);
 		return ask(reason, pattern ? [`Bash(${pattern})`] : []);
@@ -104,7 +102,7 @@ export function judgeCommand(policy: Policy, tool: string, act: RunAct & {comman
 				}
 			: undefined,
 		unclear && !runsFreely ? ask(whyAsk(policy, act, `the command cannot be checked: ${unclear}`)) : undefined,
-		...touches.map(touch => judgeTouch(policy, touch, act, runsFreely)),
-		...parts.map(judgePart),
+		...accesses.map(access => judgeAccess(policy, access, act, runsFreely)),
+		...subcommands.map(judgeSubcommand),
 	]);
 }

@@ -73,6 +73,24 @@ test.each([
 	expect((await use('write_file', {file: 'a.ts', content: ''})).status).toBe(status);
 });
 
+test.each([
+	['git push', 'refused'],
+	['env git push', 'refused'],
+	['true && A=1 timeout 5 /usr/bin/git -C . push origin', 'refused'],
+	[`sh -c 'g"it" push'`, 'refused'],
+	['echo "$(git push)"', 'refused'],
+	['$PROGRAM push', 'refused'],
+	['echo true | sh', 'refused'],
+	['if then', 'refused'],
+	['echo "a; git push"', 'done'],
+	['echo git push > "$PWD/out"', 'done'],
+])('a guard with if: Bash(git push *) leaves %s %s', async (command, status) => {
+	const hooks = withHooks({PreToolUse: on('exit 2', 'Bash', {if: 'Bash(git push *)'})});
+	const {assistant, use} = projectWith(hooks, {trust: true, mode: 'full'});
+	await assistant.ready();
+	expect((await use('run_command', {command})).status).toBe(status);
+});
+
 test('a guard against rm also sees a deletion', async () => {
 	const hooks = withHooks({PreToolUse: on(`! grep -q '"command":"rm ' || exit 2`, 'Bash')});
 	const {assistant, use, exists} = projectWith({...hooks, a: ''}, {trust: true, mode: 'full'});

@@ -92,14 +92,12 @@ export function responseOf({name, input}: ToolView, {text, ran}: Pick<ResultMess
 }
 
 /** Whether a hook's `if` describes this call, or for a command, any part of it. */
-function meets(rule: Rule, {name, input}: ToolView, {permissions}: PluginContext): boolean {
+async function meets(rule: Rule, {name, input}: ToolView, {permissions}: PluginContext): Promise<boolean> {
 	if (rule.subject !== subjectOf(name.toLowerCase())) return false;
 	const {pattern} = rule;
 	if (pattern === undefined) return true;
 	if (name !== 'Bash')
 		return typeof input.file_path === 'string' && matchesPath(rule, input.file_path, permissions.places);
-	const parts = String(input.command).split(/[;&|()`\n]/);
-	return [String(input.command), ...parts].some(part =>
-		matchesCommand(pattern, part.trim().replace(/^(\w+=\S* +)+/, '')),
-	);
+	const {mayRun} = await import('../../permissions/shell/script.ts');
+	return mayRun(pattern, String(input.command), permissions);
 }

@@ -7,7 +7,7 @@ import {isWithin, withSlashes} from '../../base/paths.ts';
 import {hasGit, type Location, labelOf, realLocation} from '../../files/location.ts';
 import {matchesWildcard} from '../rules.ts';
 import type {Recursion} from './readOnly.ts';
-import {syntaxOf, unquoted} from './words.ts';
+import {maskQuoted, unquoted} from './words.ts';
 
 const maxEntries = 200_000;
 const maxPaths = 5000;
@@ -55,7 +55,7 @@ export class FileFinder {
 			const text = unquoted(segment);
 			found = found.flatMap(start => {
 				const parent = index === 0 ? '' : `${start}/`;
-				if (!/[*?[]/.test(syntaxOf(segment))) return parent + text;
+				if (!/[*?[]/.test(maskQuoted(segment))) return parent + text;
 				const names = this.#count(unlessFailing(() => readdirSync(from(folder, parent))) ?? []);
 				// Before bash 5.2, `.*` also matches the two links that every folder has.
 				const candidates = text.startsWith('.') ? ['.', '..', ...names] : names.filter(name => !name.startsWith('.'));
@@ -67,8 +67,8 @@ export class FileFinder {
 	}
 
 	/** The files and links under `root` that a search would open, and that `matters` picks out. */
-	async descend(root: string, descent: Recursion, matters: (file: string) => boolean): Promise<string[]> {
-		const {followsLinks, skipsHidden, skipsIgnored, only, notFiles, notFolders} = descent;
+	async descend(root: string, recursion: Recursion, matters: (file: string) => boolean): Promise<string[]> {
+		const {followsLinks, skipsHidden, skipsIgnored, only, notFiles, notFolders} = recursion;
 		const ignored = skipsIgnored ? this.#ignoreTest(root) : undefined;
 		const found: string[] = [];
 		const folders = new Set([root]);

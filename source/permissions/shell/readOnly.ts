@@ -1,5 +1,3 @@
-import {findWords, type Options, readOnlyPrograms} from './programs.ts';
-
 /** Which files a program opens under a folder that it is given. The lists hold wildcards for names. */
 export type Recursion = {
 	followsLinks: boolean;
@@ -12,17 +10,145 @@ export type Recursion = {
 };
 
 /** What a read-only command looks at. */
-export type Reading = {
+export type ReadAccess = {
 	paths: string[];
 	namesOnly?: boolean;
-	descent?: Recursion;
+	recursion?: Recursion;
 	/** For git, the folder that it starts in. */
 	repository?: string;
 };
 
+/** What a program may be given while it still cannot write or run anything. Any other flag makes it an ordinary command. */
+type ProgramUsage = {
+	/** Letters, as for `getopt`: `n:` takes a value. `#` allows a count such as `-20`. */
+	short?: string;
+	/** Whole names, never abbreviated. `name=` takes a value, which may be the next word; others only after `=`. */
+	long?: string;
+	/** Files that it shows, unless said otherwise: paths whose `names` alone it shows, mere `text`, or `none` at all. */
+	operands?: 'names' | 'text' | 'none';
+	/** The first operand is a pattern or script, which must look like this, unless `-e` gave it. */
+	script?: RegExp;
+};
+
+const anything = /^/;
+const address = String.raw`(\d+|\$|/([^/\\[\n]|\\[^\n]|\[[^\]/\\[\n]+\])*/)`;
+const printing = String.raw` *(${address}(,(${address}|\+\d+))?)? *[pq=]`;
+const printScript = new RegExp(`^${printing}(;${printing})*;?$`);
+/** A filter can load files, and read the environment. */
+const plainFilter = /^(?!.*(\b(import|include|modulemeta|ENV)\b|(?<![.\w])env\b))/s;
+
+const matching =
+	'ignore-case invert-match word-regexp fixed-strings line-number count files-with-matches files-without-match ' +
+	'only-matching quiet text null color regexp= max-count= context= after-context= before-context=';
+const ends: ProgramUsage = {short: '#qvn:c:', long: 'lines= bytes= quiet'};
+const grep: ProgramUsage = {
+	short: '#EFGPiwxvcLloqsbHhnrRaIzZe:m:A:B:C:',
+	long: `${matching} extended-regexp perl-regexp recursive with-filename no-filename no-messages include= exclude= exclude-dir= binary-files=`,
+	script: anything,
+};
+
+const changes =
+	'stat shortstat numstat summary name-only name-status patch no-patch raw color no-color word-diff color-words unified ' +
+	'diff-filter find-renames no-renames ignore-all-space ignore-space-change no-ext-diff no-textconv check exit-code quiet';
+const history: ProgramUsage = {
+	short: '#U#pswiMn:S:G:L:',
+	long:
+		`${changes} oneline graph decorate no-decorate all branches tags remotes format pretty abbrev-commit date follow ` +
+		'reverse merges no-merges first-parent left-right count max-count= skip= since= until= after= before= author= grep=',
+};
+
+const readOnlyPrograms: Record<string, ProgramUsage> = {
+	pwd: {short: 'LP', operands: 'none'},
+	whoami: {operands: 'none'},
+	uname: {short: 'amnrsvpo', operands: 'none'},
+	id: {short: 'ugGn', operands: 'none'},
+	date: {short: 'uR', operands: 'none'},
+	sleep: {operands: 'text'},
+	nproc: {operands: 'none'},
+	which: {short: 'a', operands: 'text'},
+	basename: {short: 'as:', operands: 'text'},
+	dirname: {operands: 'text'},
+	seq: {short: 'ws:', operands: 'text'},
+	tr: {short: 'cdst', operands: 'text'},
+	ls: {
+		short: '1aAbBcCdFfGghiklmnopqrRsStuUvxX',
+		long: 'all almost-all color human-readable recursive reverse classify directory group-directories-first full-time sort= time-style=',
+		operands: 'names',
+	},
+	tree: {short: 'adfFhipsCL:I:P:', long: 'dirsfirst noreport gitignore prune', operands: 'names'},
+	du: {short: 'achkmsxd:', long: 'max-depth= summarize human-readable apparent-size exclude=', operands: 'names'},
+	stat: {short: 'Lftc:', long: 'format= printf=', operands: 'names'},
+	realpath: {short: 'ems', operands: 'names'},
+	readlink: {short: 'efmn', operands: 'names'},
+	file: {short: 'biL', long: 'brief mime mime-type mime-encoding'},
+	cat: {short: 'AbeEnstTuv', long: 'number show-all'},
+	head: ends,
+	tail: ends,
+	tac: {},
+	nl: {short: 'b:n:s:v:w:'},
+	wc: {short: 'clmwL', long: 'lines words bytes chars'},
+	cut: {short: 'sb:c:d:f:', long: 'complement delimiter= fields='},
+	sort: {short: 'bdfghnrsuVzk:t:', long: 'reverse unique numeric-sort key='},
+	uniq: {short: 'cdiu', long: 'count'},
+	comm: {short: '#'},
+	cmp: {short: 'bls'},
+	diff: {short: 'abBiNqrsuwyU:', long: 'brief recursive unified color strip-trailing-cr'},
+	od: {short: 'abcdxvA:j:N:t:'},
+	md5sum: {},
+	sha1sum: {},
+	sha256sum: {},
+	sed: {short: 'nErse:', long: 'quiet', script: printScript},
+	jq: {short: 'acejMnrRsS', long: 'raw-output compact-output sort-keys slurp', script: plainFilter},
+	grep,
+	egrep: grep,
+	fgrep: grep,
+	rg: {
+		short: 'FPUSiswxvclonNqHIaLup0e:g:t:T:m:A:B:C:M:d:',
+		long:
+			`${matching} files hidden no-ignore follow smart-case case-sensitive multiline pcre2 heading no-heading column ` +
+			'with-filename no-filename no-line-number no-messages count-matches json vimgrep stats trim glob= type= type-not= ' +
+			'max-depth= max-columns= sort= color=',
+		script: anything,
+	},
+	'git status': {short: 'sbzuno', long: 'short branch porcelain untracked-files ignored', operands: 'names'},
+	'git diff': {short: 'U#pswbzMR', long: `${changes} cached staged merge-base relative`},
+	'git log': history,
+	'git show': history,
+	'git rev-list': history,
+	'git shortlog': {short: 'sne', long: 'all no-merges since='},
+	'git blame': {short: 'eMCswlL:', long: 'porcelain line-porcelain date='},
+	'git grep': {short: 'EFPiwvcLloqhHnIe:A:B:C:', long: `${matching} cached name-only`, script: anything},
+	'git ls-files': {short: 'cdmosz', long: 'cached modified others deleted stage exclude-standard', operands: 'names'},
+	'git ls-tree': {short: 'dlrt', long: 'name-only', operands: 'names'},
+	'git check-ignore': {short: 'v', operands: 'names'},
+	'git rev-parse': {
+		short: 'q',
+		long: 'abbrev-ref short verify show-toplevel git-dir is-inside-work-tree',
+		operands: 'text',
+	},
+	'git merge-base': {long: 'is-ancestor', operands: 'text'},
+	'git describe': {long: 'tags always long abbrev', operands: 'text'},
+	'git branch': {
+		short: 'arv',
+		long: 'all remotes verbose list show-current no-color merged no-merged contains= sort=',
+		operands: 'none',
+	},
+	'git tag': {short: 'ln#', long: 'list sort=', operands: 'none'},
+	'git remote': {short: 'v', long: 'verbose', operands: 'none'},
+	'git stash list': {long: 'oneline date', operands: 'none'},
+	'git worktree list': {long: 'porcelain', operands: 'none'},
+};
+
+/** The words of a `find` expression that only test or print: alone, and with one value. */
+const findWords = {
+	alone: /^([()!]|-(not|a|and|o|or|print|print0|prune|empty|ls|quit|true|false|readable|executable|xdev))$/,
+	withValue:
+		/^-(i?name|i?path|i?wholename|i?regex|regextype|type|(max|min)depth|size|[acm](time|min)|perm|user|printf)$/,
+};
+
 type Arguments = {flags: Array<[name: string, value?: string]>; operands: string[]};
 
-function parseArguments(args: string[], {short = '', long = ''}: Options): Arguments | undefined {
+function parseArguments(args: string[], {short = '', long = ''}: ProgramUsage): Arguments | undefined {
 	const parsed: Arguments = {flags: [], operands: []};
 	const names = long.split(' ');
 	const rest = [...args];
@@ -54,20 +180,20 @@ function parseArguments(args: string[], {short = '', long = ''}: Options): Argum
 	return parsed;
 }
 
-const valuesOf = ({flags}: Arguments, ...names: string[]) =>
+const flagValues = ({flags}: Arguments, ...names: string[]) =>
 	flags.flatMap(([name, value = '']) => (names.includes(name) ? value : []));
 
-function descentOf(program: string, args: Arguments): Recursion | undefined {
-	const has = (...names: string[]) => valuesOf(args, ...names).length > 0;
+function recursionFor(program: string, args: Arguments): Recursion | undefined {
+	const has = (...names: string[]) => flagValues(args, ...names).length > 0;
 	const everything = {followsLinks: false, only: [], notFiles: [], notFolders: []};
 	if (program === 'diff') return {...everything, followsLinks: true};
 	if (program === 'git grep') return {...everything, skipsIgnored: true, notFolders: ['.git']};
 	if (program === 'rg') {
-		const globs = valuesOf(args, 'g', 'glob');
+		const globs = flagValues(args, 'g', 'glob');
 		const only = globs.filter(glob => !glob.startsWith('!'));
 		// A later glob overrides an earlier one, so exclusions count only after the last inclusion.
 		const not = globs.slice(globs.findLastIndex(glob => only.includes(glob)) + 1).map(glob => glob.slice(1));
-		const wantsShellFiles = valuesOf(args, 't', 'type').some(type => /^(sh|all)$/.test(type));
+		const wantsShellFiles = flagValues(args, 't', 'type').some(type => /^(sh|all)$/.test(type));
 		return {
 			followsLinks: has('L', 'follow'),
 			skipsHidden: !has('hidden', 'u') && !wantsShellFiles,
@@ -82,20 +208,20 @@ function descentOf(program: string, args: Arguments): Recursion | undefined {
 	const filters = has('include') && has('exclude') ? undefined : args;
 	return {
 		followsLinks: has('R'),
-		only: filters ? valuesOf(filters, 'include') : [],
-		notFiles: filters ? valuesOf(filters, 'exclude') : [],
-		notFolders: valuesOf(args, 'exclude-dir'),
+		only: filters ? flagValues(filters, 'include') : [],
+		notFiles: filters ? flagValues(filters, 'exclude') : [],
+		notFolders: flagValues(args, 'exclude-dir'),
 	};
 }
 
-function readingByTable(program: string, words: string[]): Reading | undefined {
+function accessByTable(program: string, words: string[]): ReadAccess | undefined {
 	const usage = Object.hasOwn(readOnlyPrograms, program) ? readOnlyPrograms[program] : undefined;
 	const args = usage && parseArguments(words, usage);
 	if (!args) return undefined;
 	const paths = [...args.operands];
-	const listsFiles = valuesOf(args, 'files').length > 0;
+	const listsFiles = flagValues(args, 'files').length > 0;
 	if (usage.script && !listsFiles) {
-		const given = valuesOf(args, 'e', 'regexp');
+		const given = flagValues(args, 'e', 'regexp');
 		// Outside GNU, flags end at the first operand, which would then be the script.
 		if (program === 'sed' && given.length > 0 && paths.some(file => words.indexOf(file) < words.length - paths.length))
 			return undefined;
@@ -105,30 +231,30 @@ function readingByTable(program: string, words: string[]): Reading | undefined {
 	if (usage.operands === 'text') return {paths: []};
 	if (paths.some(file => /^-./.test(file))) return undefined;
 	if (usage.operands === 'none')
-		return paths.length === 0 || valuesOf(args, 'list', 'l')[0] === '' ? {paths: []} : undefined;
+		return paths.length === 0 || flagValues(args, 'list', 'l')[0] === '' ? {paths: []} : undefined;
 	// Whatever follows its input is the file that `uniq` writes.
 	if (program === 'uniq' && paths.length > 0 && words.indexOf(paths[0] ?? '') < words.length - 1) return undefined;
 	const namesOnly = usage.operands === 'names' || listsFiles;
-	const descent = namesOnly ? undefined : descentOf(program, args);
+	const recursion = namesOnly ? undefined : recursionFor(program, args);
 	// `git log -L 1,5:file` shows that file.
-	if (program.startsWith('git')) paths.push(...valuesOf(args, 'L').filter(value => value.includes(':')));
-	return {paths: paths.length === 0 && (namesOnly || descent) ? ['.'] : paths, namesOnly, descent};
+	if (program.startsWith('git')) paths.push(...flagValues(args, 'L').filter(value => value.includes(':')));
+	return {paths: paths.length === 0 && (namesOnly || recursion) ? ['.'] : paths, namesOnly, recursion};
 }
 
-function readingOfGit(args: string[]): Reading | undefined {
+function gitAccess(args: string[]): ReadAccess | undefined {
 	const words = args.slice(args[0] === '--no-pager' ? 1 : 0);
 	const [, repository = '.'] = words[0] === '-C' ? words.splice(0, 2) : [];
 	if (words[0] === '--no-pager') words.shift();
 	// These formats start a program to check signatures.
 	if (words.some(word => /%[-+ ]?G|signature/.test(word) && word.startsWith('-'))) return undefined;
 	const name = words.splice(0, /^(stash|worktree)$/.test(words[0] ?? '') ? 2 : 1);
-	const reading = readingByTable(`git ${name.join(' ')}`, words);
+	const access = accessByTable(`git ${name.join(' ')}`, words);
 	// In `HEAD:file` and `:0:file`, the path is what follows the last colon.
-	const paths = reading?.paths.flatMap(file => [...new Set([file, file.replace(/^.*:/s, '') || '.'])]);
-	return paths && {...reading, paths, repository};
+	const paths = access?.paths.flatMap(file => [...new Set([file, file.replace(/^.*:/s, '') || '.'])]);
+	return paths && {...access, paths, repository};
 }
 
-function readingOfFind(args: string[]): Reading | undefined {
+function findAccess(args: string[]): ReadAccess | undefined {
 	const end = args.findIndex(word => /^[-(!]/.test(word));
 	const paths = end === -1 ? args : args.slice(0, end);
 	for (let index = paths.length; index < args.length; index++) {
@@ -140,7 +266,7 @@ function readingOfFind(args: string[]): Reading | undefined {
 }
 
 /** What a command looks at, or `undefined` unless it is certain that it cannot write or run anything. */
-export function readingOf([program = '', ...args]: string[]): Reading | undefined {
+export function readOnlyAccess([program = '', ...args]: string[]): ReadAccess | undefined {
 	switch (program) {
 		case ':':
 		case 'true':
@@ -158,12 +284,12 @@ export function readingOf([program = '', ...args]: string[]): Reading | undefine
 			return /^-[defLrswx]$/.test(test) && paths.length === 1 ? {paths, namesOnly: true} : undefined;
 		}
 		case 'command':
-			return args[0] === '-v' ? readingByTable('which', args.slice(1)) : undefined;
+			return args[0] === '-v' ? accessByTable('which', args.slice(1)) : undefined;
 		case 'git':
-			return readingOfGit(args);
+			return gitAccess(args);
 		case 'find':
-			return readingOfFind(args);
+			return findAccess(args);
 		default:
-			return program.includes(' ') ? undefined : readingByTable(program, args);
+			return program.includes(' ') ? undefined : accessByTable(program, args);
 	}
 }

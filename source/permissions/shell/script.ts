@@ -2,15 +2,16 @@ import {messageOf} from '../../base/errors.ts';
 import {type Location, realLocation} from '../../files/location.ts';
 import type {Places} from '../../files/places.ts';
 import {isOffLimits} from '../judgeFile.ts';
+import {matchesCommand} from '../rules.ts';
 import type {Policy} from '../ruling.ts';
 import {exists, FileFinder, mayBeBareRepository} from './files.ts';
-import {type Reading, readingOf} from './readOnly.ts';
-import {bashParser, readSyntax, type SimpleCommand} from './syntax.ts';
+import {type ReadAccess, readOnlyAccess} from './readOnly.ts';
+import {bashParser, readSyntax, type SimpleCommand, type Syntax} from './syntax.ts';
 import type {Word} from './words.ts';
-import {patternFor, type WrappedCommands, wrappedCommands} from './wrappers.ts';
+import {wrappedCommands} from './wrappers.ts';
 
 /** One simple command. */
-export type Part = WrappedCommands & {
+export type Subcommand = {
 	/** The ways to write it that an allow rule may match; the first is as it was written. */
 	spellings: [string, ...string[]];
 	readOnly: boolean;
@@ -22,10 +23,18 @@ export type Part = WrappedCommands & {
  * `list` shows no more than names. `mention` is an existing file given to a program that is not known. `search` is one
  * that a recursive search would come upon.
  */
-export type Touch = {access: 'read' | 'search' | 'list' | 'mention' | 'write'; location: Location};
+export type FileAccess = {access: 'read' | 'search' | 'list' | 'mention' | 'write'; location: Location};
 
 /** All that permission needs to know of a command line. With `unclear`, the rest is incomplete. */
-export type Script = {parts: Part[]; touches: Touch[]; unclear?: string};
+export type Script = {
+	subcommands: Subcommand[];
+	accesses: FileAccess[];
+	/** Every way to write the line, or a command that it runs, that a deny or ask rule is tried on. */
+	forms: string[];
+	/** It may run more than `forms` shows. */
+	hides: boolean;
+	unclear?: string;
+};
 
 const maxFolders = 32;
 const harmlessAssignment = /^(CI|NO_COLOR|FORCE_COLOR|LANG|LC_ALL|TZ|NODE_ENV)=[\w.-]*$/;
@@ -34,7 +43,7 @@ const harmlessDevice = /^\/dev\/(null|stdin|stdout|stderr)$/;
 const privateVariable = /\$(?![('?]|\{?(PWD|HOME|PATH|USER|SHELL|[a-z]+)\b)/;
 
 /** Drops what changes nothing about which program runs, or how far it reaches. */
-function essenceOf({assignments, words}: SimpleCommand): Word[] | undefined {
+function significantWords({assignments, words}: SimpleCommand): Word[] | undefined {
 	if (!assignments.every(each => harmlessAssignment.test(each))) return undefined;
 	const isTimed = words[0]?.text === 'timeout' && /^\d+[smh]?$/.test(words[1]?.text ?? '') && words[2]?.text !== 'cd';
 	return words.slice(isTimed ? 2 : 0);
@@ -43,9 +52,41 @@ function essenceOf({assignments, words}: SimpleCommand): Word[] | undefined {
 const spell = (words: Word[]) =>
 	words.map(({text, unknown}) => (unknown || /^[^\s'"]+$/.test(text) ? text : JSON.stringify(text))).join(' ');
 
+function spellings(command: SimpleCommand): Subcommand['spellings'] {
+	const words = significantWords(command);
+	return words?.length ? [command.source, spell(words)] : [command.source];
+}
+
+/** Beginnings that name one routine job, whatever arguments follow. */
+const routines = [
+	/^(npm|pnpm|yarn|bun) (test|run \w[\w:.-]*)/,
+	/^(pnpm|yarn) (build|lint|typecheck)/,
+	/^((npx|bunx|pnpm exec|pnpm|yarn) )?(tsc|vitest|jest|mocha|eslint|prettier|biome|playwright test)/,
+	/^((uv|poetry) run )?(python3? -m )?(pytest|unittest|mypy|ruff|black|flake8)/,
+	/^(node|deno) (--test|test)/,
+	/^(node|python3?|ruby) \w[\w./-]*\.(m?[jt]s|cjs|py|rb)/,
+	/^(cargo|go|dotnet|swift|mix) (build|test|check|clippy|fmt|vet)/,
+	/^(make|just|mvn|gradle|\.\/gradlew) \w[\w:.-]*/,
+	/^git (add|commit)/,
+];
+
+function routinePattern(command: string): string | undefined {
+	const routine = routines
+		.map(expression => expression.exec(command)?.[0])
+		.find(start => start && `${command} `.startsWith(`${start} `));
+	return routine && `${routine} *`;
+}
+
+/** The pattern that "always" adds: a routine job with any arguments, or else this very command, if it never varies. */
+function alwaysPattern(command: SimpleCommand): string | undefined {
+	const varies = command.words.some(word => word.unknown) || command.assignments.some(each => /[$`]/.test(each));
+	const routine = spellings(command).map(routinePattern).findLast(Boolean);
+	return routine ?? (varies ? undefined : command.source.replaceAll('*', '\\*'));
+}
+
 /** Follows a command line through the folders that it may be in, and gathers the files that it touches. */
 class Tracer {
-	readonly touches: Touch[] = [];
+	readonly accesses: FileAccess[] = [];
 	readonly #places: Places;
 	readonly #files: FileFinder;
 	readonly #matters: (file: string) => boolean;
@@ -66,12 +107,12 @@ class Tracer {
 
 	/** Resolves to whether the command, leaving its redirections aside, is read-only. */
 	async trace(command: SimpleCommand, next?: SimpleCommand): Promise<boolean> {
-		if (command.joint !== '&&' && command.joint !== '|') this.#folders = [...this.#visited];
+		if (command.operator !== '&&' && command.operator !== '|') this.#folders = [...this.#visited];
 		let readOnly = true;
 		for (const folder of this.#folders) {
 			for (const {access, target} of command.redirections) {
 				if (target.unknown || target.glob) throw new Error(`it is not known which file ${target.text} is`);
-				this.#touch(access, folder, target.text);
+				this.#record(access, folder, target.text);
 			}
 			readOnly = (await this.#traceWords(command, folder)) && readOnly;
 		}
@@ -82,10 +123,10 @@ class Tracer {
 		// `cd` folds `..` by name, and follows links only if that fails.
 		const moved = this.#folders.flatMap(folder => {
 			const {named, real} = this.#files.locate(folder, target.text);
-			this.#touch('list', folder, named);
+			this.#record('list', folder, named);
 			return realLocation(named) === real ? named : [named, real];
 		});
-		const isCertain = next?.joint === '&&' && (command.joint === '&&' || command.joint === ';');
+		const isCertain = next?.operator === '&&' && (command.operator === '&&' || command.operator === ';');
 		this.#folders = [...new Set(isCertain ? moved : [...this.#folders, ...moved])];
 		for (const folder of moved) this.#visited.add(folder);
 		if (this.#visited.size > maxFolders) throw new Error('it changes folder too often to follow');
@@ -93,68 +134,73 @@ class Tracer {
 	}
 
 	async #traceWords(command: SimpleCommand, folder: string): Promise<boolean> {
-		const essence = essenceOf(command);
-		const words = essence ?? command.words;
+		const significant = significantWords(command);
+		const words = significant ?? command.words;
 		const matches = words.map(({glob}) => (glob ? this.#files.expand(folder, glob) : []));
 		// The wildcard itself stays, so that no match is taken for a pattern or for a flag's value.
 		const args = words.flatMap(({text}, index) => [text, ...(matches[index] ?? [])]);
 		const onlyPrints = /^(echo|:)$/.test(args[0] ?? '');
 		const isKnown = words.every(word => !word.unknown || (onlyPrints && !privateVariable.test(word.text)));
 		if (words.length === 0) return command.assignments.length === 0;
-		const reading = essence && isKnown && !matches.flat().some(file => file.startsWith('-')) && readingOf(args);
-		if (reading) {
+		const reads = significant && isKnown && !matches.flat().some(file => file.startsWith('-')) && readOnlyAccess(args);
+		if (reads) {
 			const expanded = words.flatMap(({text}, index) => (matches[index]?.length && !exists(folder, text) ? text : []));
-			const paths = reading.paths.filter(file => !expanded.includes(file));
+			const paths = reads.paths.filter(file => !expanded.includes(file));
 			const read = new Set(paths);
-			for (const file of matches.flat()) if (!read.has(file)) this.#touch('list', folder, file);
-			return this.#traceReading({...reading, paths}, folder);
+			for (const file of matches.flat()) if (!read.has(file)) this.#record('list', folder, file);
+			return this.#traceReads({...reads, paths}, folder);
 		}
 		for (const file of args.slice(1)) {
-			if (exists(folder, file)) this.#touch('mention', folder, file);
+			if (exists(folder, file)) this.#record('mention', folder, file);
 		}
 		return false;
 	}
 
-	async #traceReading({paths, namesOnly, descent, repository}: Reading, start: string): Promise<boolean> {
-		const folder = repository === undefined ? start : (this.#touch('list', start, repository)?.real ?? start);
+	async #traceReads({paths, namesOnly, recursion, repository}: ReadAccess, start: string): Promise<boolean> {
+		const folder = repository === undefined ? start : (this.#record('list', start, repository)?.real ?? start);
 		for (const file of paths) {
-			const location = this.#touch(namesOnly ? 'list' : 'read', folder, file);
-			if (!location || !descent || !this.#searches) continue;
-			for (const inner of await this.#files.descend(location.real, descent, this.#matters))
-				this.#touch('search', folder, inner);
+			const location = this.#record(namesOnly ? 'list' : 'read', folder, file);
+			if (!location || !recursion || !this.#searches) continue;
+			for (const inner of await this.#files.descend(location.real, recursion, this.#matters))
+				this.#record('search', folder, inner);
 		}
 		return repository === undefined || !mayBeBareRepository(this.#places.project, folder);
 	}
 
-	#touch(access: Touch['access'], folder: string, file: string): Location | undefined {
+	#record(access: FileAccess['access'], folder: string, file: string): Location | undefined {
 		if (harmlessDevice.test(file)) return undefined;
 		const location = this.#files.locate(folder, file);
-		this.touches.push({access, location});
+		this.accesses.push({access, location});
 		return location;
 	}
 }
 
-export async function readScript(source: string, policy: Policy): Promise<Script> {
+/** What a command line runs, from its text alone. */
+async function parseScript(source: string, {home}: Places): Promise<Syntax & Pick<Script, 'forms' | 'hides'>> {
 	const parser = await bashParser();
-	const parse = (text: string) => readSyntax(parser, text, policy.places.home);
-	const syntax = parse(source);
+	const parse = (text: string) => readSyntax(parser, text, home);
+	const {commands, unclear} = parse(source);
+	const wrapped = commands.map(({words}) => wrappedCommands(words, parse));
+	const forms = [source.trim(), ...commands.flatMap(spellings), ...wrapped.flatMap(each => each.forms)];
+	return {commands, unclear, forms, hides: wrapped.some(each => each.hides)};
+}
+
+export async function readScript(source: string, policy: Policy): Promise<Script> {
+	const {commands, ...parsed} = await parseScript(source, policy.places);
 	const tracer = new Tracer(policy);
-	const script: Script = {parts: [], touches: tracer.touches, unclear: syntax.unclear};
-	for (const [index, command] of syntax.commands.entries()) {
-		const readOnly = await tracer.trace(command, syntax.commands[index + 1]).catch(error => {
+	const script: Script = {...parsed, subcommands: [], accesses: tracer.accesses};
+	for (const [index, command] of commands.entries()) {
+		const readOnly = await tracer.trace(command, commands[index + 1]).catch(error => {
 			script.unclear ??= messageOf(error);
 			return false;
 		});
-		const essence = essenceOf(command);
-		const plain = essence?.length ? [spell(essence)] : [];
-		const varies = command.words.some(word => word.unknown) || command.assignments.some(each => /[$`]/.test(each));
-		const routine = plain.map(text => patternFor(text, true)).find(Boolean);
-		script.parts.push({
-			...wrappedCommands(command.words, parse),
-			spellings: [command.source, ...plain],
-			readOnly,
-			pattern: routine ?? patternFor(command.source, varies),
-		});
+		script.subcommands.push({spellings: spellings(command), readOnly, pattern: alwaysPattern(command)});
 	}
 	return script;
+}
+
+/** Whether a deny rule with this pattern would catch the command, or it cannot be told what the command runs. */
+export async function mayRun(pattern: string, command: string, policy: Policy): Promise<boolean> {
+	const {forms, hides, unclear} = await parseScript(command, policy.places);
+	return hides || unclear !== undefined || forms.some(form => matchesCommand(pattern, form));
 }

@@ -5,11 +5,9 @@ import type {Language, Node, Parser} from 'web-tree-sitter';
 import {assetPath} from '../../base/assets.ts';
 import {readWord, type Word} from './words.ts';
 
-// Apart from the parser, so that the library's declarations do not need tree-sitter's.
-
 /** How a command follows the one before it, from the closest tie to the loosest. `;` also stands for any bracket. */
-export const joints = ['&&', '|', ';', '||'] as const;
-export type Operator = (typeof joints)[number];
+const operators = ['&&', '|', ';', '||'] as const;
+type Operator = (typeof operators)[number];
 
 export type SimpleCommand = {
 	/** Its assignments and words as they were written, without redirections. */
@@ -17,7 +15,7 @@ export type SimpleCommand = {
 	assignments: string[];
 	words: Word[];
 	redirections: Array<{access: 'read' | 'write'; target: Word}>;
-	joint: Operator;
+	operator: Operator;
 };
 
 /** With `unclear`, `commands` are only those that could be made out. */
@@ -51,6 +49,19 @@ export function bashParser(): Promise<Parser> {
 	return loading;
 }
 
+/** Lends the syntax tree of `source` to `read`. The result is `undefined` if it is too intricate to parse. */
+export function withTree<Result>(parser: Parser, source: string, read: (root: Node) => Result): Result | undefined {
+	// Recovering from errors can take the grammar quadratic time. It reports progress every hundred steps.
+	let reports = 0;
+	const tree = parser.parse(source, null, {progressCallback: () => ++reports > 500});
+	if (!tree) parser.reset();
+	try {
+		return tree ? read(tree.rootNode) : undefined;
+	} finally {
+		tree?.delete();
+	}
+}
+
 const maxCommandLength = 50_000;
 const maxNesting = 100;
 
@@ -60,7 +71,7 @@ const substitutions = ['command_substitution', 'process_substitution'];
 const punctuation = /^([;&(){}`]|[$<>]\(|if|then|elif|else|fi|while|until|do|done)$/;
 const reserved = /^([!{}]|\[\[|\]\]|if|then|elif|else|fi|for|while|until|do|done|case|esac|select|function|coproc)$/;
 const isRedirect = (node: Node) => node.type.endsWith('_redirect');
-const isOperator = (node: Node) => !node.isNamed && /^&?[<>]/.test(node.type);
+const isRedirectOperator = (node: Node) => !node.isNamed && /^&?[<>]/.test(node.type);
 
 /**
  * Finds the simple commands in a syntax tree. The grammar is more forgiving than bash, and in places it skips or joins
@@ -72,7 +83,7 @@ class Reader implements Syntax {
 	readonly #source: string;
 	readonly #home: string;
 	readonly #salvaged = new Set<number>();
-	#joint: Operator = ';';
+	#operator: Operator = ';';
 	#depth = 0;
 
 	constructor(source: string, home: string) {
@@ -97,7 +108,7 @@ class Reader implements Syntax {
 		else if (type === 'redirected_statement' && first) {
 			if (isRedirect(first)) this.#command([...children, ...trailing]);
 			else {
-				this.#gap(first, rest[0], /^[ \t]*$/);
+				this.#checkGap(first, rest[0], /^[ \t]*$/);
 				this.visit(first, [...rest, ...trailing]);
 			}
 		} else if (/^(list|pipeline|negated_command)$/.test(type)) this.#sequence(children, trailing);
@@ -105,16 +116,16 @@ class Reader implements Syntax {
 			const start = this.commands.length;
 			if (trailing.length > 0)
 				this.#command(
-					trailing.filter(each => !this.#hasSequel(each)),
+					trailing.filter(each => !this.#hasContinuation(each)),
 					true,
 				);
 			this.#compound(node);
 			const moves = this.commands.slice(start).some(({words}) => words[0]?.text === 'cd');
-			if (moves && /^(for|while)_/.test(type)) this.#doubt(node);
+			if (moves && /^(for|while)_/.test(type)) this.#markUnclear(node);
 		}
 	}
 
-	#hasSequel(redirect: Node): boolean {
+	#hasContinuation(redirect: Node): boolean {
 		if (redirect.type !== 'heredoc_redirect' || redirect.childCount === 4) return false;
 		this.#salvage(redirect);
 		return true;
@@ -127,7 +138,7 @@ class Reader implements Syntax {
 			const values = node.childrenForFieldName('value');
 			this.#command([...children.slice(0, 3), ...values], false, true);
 			const between = this.#source.slice(values.at(-1)?.endIndex, lastChild.startIndex);
-			if (!/^[ \t]*[;\n][ \t\n]*$/.test(between)) this.#doubt(node);
+			if (!/^[ \t]*[;\n][ \t\n]*$/.test(between)) this.#markUnclear(node);
 			this.visit(lastChild);
 		} else if ((blocks.test(type) || substitutions.includes(type)) && !/^\$?\(\(/.test(node.text)) {
 			this.#sequence(children, []);
@@ -140,37 +151,37 @@ class Reader implements Syntax {
 			const next = nodes[index + 1];
 			const startsLine = node.isNamed && next?.isNamed && !/^(comment|do_group|\w+_clause)$/.test(next.type);
 			const needsBlank = (next?.type === 'comment' && node.isNamed) || /^[{!a-z]+$/.test(node.isNamed ? '' : node.type);
-			this.#gap(node, next, startsLine ? /^[ \t]*\n[ \t\n]*$/ : needsBlank ? /^[ \t\n]+$/ : /^[ \t\n]*$/);
+			this.#checkGap(node, next, startsLine ? /^[ \t]*\n[ \t\n]*$/ : needsBlank ? /^[ \t\n]+$/ : /^[ \t\n]*$/);
 			if (node.type === 'comment') continue;
 			if (node.isNamed) this.visit(node, next ? [] : trailing);
 			else if (node.type === '&&') this.#join('&&');
 			else if (/^\|&?$/.test(node.type)) this.#join('|');
 			else if (/^(\|\||!)$/.test(node.type)) this.#join('||');
 			else if (punctuation.test(node.type)) this.#join(';');
-			else this.#doubt(node);
+			else this.#markUnclear(node);
 			if (node.isNamed && next?.isNamed) this.#join(';');
 		}
 	}
 
 	/** A `loopHead` is read for its substitutions and wildcards, as if it were given to `:`. */
 	#command(nodes: Node[], onlyRedirects = false, loopHead = false): void {
-		const sequel: Node[] = [];
-		const tokens = nodes.flatMap(node => this.#tokensOf(node, sequel));
-		const command: SimpleCommand = {source: '', assignments: [], words: [], redirections: [], joint: ';'};
+		const continuation: Node[] = [];
+		const tokens = nodes.flatMap(node => this.#tokenize(node, continuation));
+		const command: SimpleCommand = {source: '', assignments: [], words: [], redirections: [], operator: ';'};
 		const written: string[] = [];
 		for (const [index, token] of tokens.entries()) {
 			const [previous, next] = [tokens[index - 1], tokens[index + 1]];
 			const couldBeDescriptor = token.type !== 'file_descriptor' && /^(\d+|\{.*\})$/.test(token.text);
-			const mayTouch = isOperator(token) || (next && isOperator(next) && !couldBeDescriptor);
-			this.#gap(token, next, mayTouch ? /^[ \t]*$/ : /^[ \t]+$/);
+			const mayTouch = isRedirectOperator(token) || (next && isRedirectOperator(next) && !couldBeDescriptor);
+			this.#checkGap(token, next, mayTouch ? /^[ \t]*$/ : /^[ \t]+$/);
 			if (token.type === 'heredoc_start' || (token.type === 'file_descriptor' && /^\d+$/.test(token.text))) continue;
-			if (isOperator(token)) {
+			if (isRedirectOperator(token)) {
 				if (!/^(&?>>?|>\||[<>]&-?|<|<<[<-]?)$/.test(token.type) || (!next && !token.type.endsWith('&-')))
-					this.#doubt(token);
+					this.#markUnclear(token);
 				continue;
 			}
 			const words = this.#read(token);
-			if (previous && isOperator(previous) && !previous.type.endsWith('&-')) {
+			if (previous && isRedirectOperator(previous) && !previous.type.endsWith('&-')) {
 				if (previous.type === '<<<' || (previous.type.endsWith('&') && /^(\d+|-)$/.test(token.text))) continue;
 				const access = previous.type.includes('>') ? 'write' : 'read';
 				command.redirections.push(...words.map(target => ({access, target}) as const));
@@ -182,23 +193,23 @@ class Reader implements Syntax {
 		}
 		if (loopHead) command.words.splice(0, 3, {text: ':'});
 		else if (reserved.test(command.words[0]?.text ?? '') || (onlyRedirects && written.length > 0))
-			this.#doubt(nodes[0]);
-		this.commands.push({...command, source: written.join(' '), joint: this.#joint});
-		this.#joint = '&&';
-		this.#sequence(sequel, []);
+			this.#markUnclear(nodes[0]);
+		this.commands.push({...command, source: written.join(' '), operator: this.#operator});
+		this.#operator = '&&';
+		this.#sequence(continuation, []);
 	}
 
-	/** The grammar puts the rest of a here-document's first line inside it; what is no redirection goes to `sequel`. */
-	#tokensOf(node: Node, sequel: Node[]): Node[] {
-		const within = (nodes: Node[]) => nodes.flatMap(child => this.#tokensOf(child, sequel));
+	/** The grammar puts the rest of a here-document's first line inside it; what is no redirection goes to `continuation`. */
+	#tokenize(node: Node, continuation: Node[]): Node[] {
+		const within = (nodes: Node[]) => nodes.flatMap(child => this.#tokenize(child, continuation));
 		if (node.type !== 'heredoc_redirect')
 			return isRedirect(node) || /^(unary|binary)_expression$/.test(node.type) ? within(node.children) : [node];
 		const line = node.children.filter(({type}) => type !== 'heredoc_body' && type !== 'heredoc_end');
 		if (!this.#isInert(node, line)) this.#salvage(node.children.find(({type}) => type === 'heredoc_body') ?? node);
 		const end = line.findIndex(({type}) => /^(pipeline|&&|\|\|)$/.test(type));
 		if (end === -1) return within(line);
-		this.#gap(line[end - 1], line[end], /^[ \t]*$/);
-		sequel.push(...line.splice(end));
+		this.#checkGap(line[end - 1], line[end], /^[ \t]*$/);
+		continuation.push(...line.splice(end));
 		return within(line);
 	}
 
@@ -213,7 +224,7 @@ class Reader implements Syntax {
 			last === mark &&
 			/^[ \t]*$/.test(restOfLine) &&
 			/^\n?$/.test(this.#source.charAt(heredoc.endIndex)) &&
-			!/\n|<</.test(this.#source.slice(line.find(isOperator)?.endIndex, lineEnd)) &&
+			!/\n|<</.test(this.#source.slice(line.find(isRedirectOperator)?.endIndex, lineEnd)) &&
 			!body.some(text => text.trimStart().startsWith(mark) || (!quote && /[`$]|\\$/.test(text)))
 		);
 	}
@@ -239,7 +250,7 @@ class Reader implements Syntax {
 
 	/** Gives up on a node, but still finds the commands in it, for deny rules. */
 	#salvage(node: Node): void {
-		this.#doubt(node);
+		this.#markUnclear(node);
 		let end = 0;
 		for (const command of node.descendantsOfType('command')) {
 			if (command.startIndex < end || command.equals(node) || this.#salvaged.has(command.id)) continue;
@@ -249,17 +260,17 @@ class Reader implements Syntax {
 		}
 	}
 
-	#gap(before: Node | undefined, after: Node | undefined, expected: RegExp): void {
+	#checkGap(before: Node | undefined, after: Node | undefined, expected: RegExp): void {
 		if (!before || !after) return;
 		if (!expected.test(this.#source.slice(before.endIndex, after.startIndex).replaceAll('\\\n', '')))
-			this.#doubt(after);
+			this.#markUnclear(after);
 	}
 
-	#join(joint: Operator): void {
-		if (joints.indexOf(joint) > joints.indexOf(this.#joint)) this.#joint = joint;
+	#join(operator: Operator): void {
+		if (operators.indexOf(operator) > operators.indexOf(this.#operator)) this.#operator = operator;
 	}
 
-	#doubt(node: Node | undefined): void {
+	#markUnclear(node: Node | undefined): void {
 		this.unclear ??= `the shell syntax near ${JSON.stringify(node?.text.slice(0, 40))} is not understood`;
 	}
 }
@@ -267,22 +278,13 @@ class Reader implements Syntax {
 export function readSyntax(parser: Parser, source: string, home: string): Syntax {
 	if (source.length > maxCommandLength)
 		return {commands: [], unclear: `it is longer than ${maxCommandLength.toLocaleString('en')} characters`};
-	// Recovering from errors can take the grammar quadratic time. It reports progress every hundred steps.
-	let reports = 0;
-	const tree = parser.parse(source, null, {progressCallback: () => ++reports > 500});
-	if (!tree) {
-		parser.reset();
-		return {commands: [], unclear: 'it is too intricate'};
-	}
-	try {
-		const {rootNode: root} = tree;
+	const syntax = withTree(parser, source, root => {
 		const reader = new Reader(source, home);
 		const margins = source.slice(0, root.firstChild?.startIndex) + source.slice(root.lastChild?.endIndex);
 		if (/[^\P{Cc}\t\n]/u.test(source)) reader.unclear = 'it holds control characters';
 		else if (root.hasError || /[^ \t\n]/.test(margins)) reader.unclear = 'its shell syntax is not understood';
 		reader.visit(root);
 		return reader;
-	} finally {
-		tree.delete();
-	}
+	});
+	return syntax ?? {commands: [], unclear: 'it is too intricate'};
 }

@@ -7,7 +7,7 @@ export type Word = {
 	unknown?: boolean;
 };
 
-export type WordContext = {
+type WordContext = {
 	home: string;
 	/** The length of the substitution that the grammar found at this offset, if it found one. */
 	substitutionAt(offset: number): number | undefined;
@@ -17,11 +17,11 @@ const maxAlternatives = 64;
 const quoted = (text: string) => text.replace(/[^\w/]/gu, '\\$&');
 export const unquoted = (pattern: string) => pattern.replace(/\\(.)/gsu, '$1');
 /** Blanks out what was quoted, so that what is left is syntax, at the same offsets. */
-export const syntaxOf = (pattern: string) => pattern.replace(/\\./gs, '__');
+export const maskQuoted = (pattern: string) => pattern.replace(/\\./gs, '__');
 
 /** `undefined` for ranges, nested braces and too many results. */
 function expandBraces(pattern: string): string[] | undefined {
-	const syntax = syntaxOf(pattern);
+	const syntax = maskQuoted(pattern);
 	if (!/,|\.\./.test(syntax.slice(syntax.indexOf('{') >>> 0, syntax.lastIndexOf('}') + 1))) return [pattern];
 	let results = [''];
 	let position = 0;
@@ -41,7 +41,7 @@ function expandBraces(pattern: string): string[] | undefined {
 
 function toWord(pattern: string, home: string): Word {
 	const expanded = pattern.replace(/^~(?=\/|$)/, () => quoted(home));
-	const [text, syntax] = [unquoted(expanded), syntaxOf(expanded)];
+	const [text, syntax] = [unquoted(expanded), maskQuoted(expanded)];
 	if (/^~|^\w+=(.*:)?~/.test(syntax)) return {text, unknown: true};
 	return /[*?[]/.test(syntax) && text !== '[' ? {text, glob: expanded} : {text};
 }

@@ -10,13 +10,13 @@ const maxWrappedWords = 200;
 const maxScriptDepth = 4;
 
 /** The commands that one command could turn out to run. `hides` means there may be more. */
-export type WrappedCommands = {forms: string[]; hides: boolean};
+type WrappedCommands = {forms: string[]; hides: boolean};
 
 /** On macOS, `RM` finds `rm`. */
-const programOf = (file: string) => foldName(path.basename(file));
+const programName = (file: string) => foldName(path.basename(file));
 
 /** Scripts that the command gives to a shell. `undefined` stands for one that arrives on stdin. */
-function scriptsOf(program: string, args: Word[]): Array<Word | undefined> {
+export function inlineScripts(program: string, args: Word[]): Array<Word | undefined> {
 	if (program === 'eval' || program === 'watch')
 		return [{text: args.map(({text}) => text).join(' '), unknown: args.some(word => word.unknown)}];
 	const operands = args.filter(({text}) => !text.startsWith('-'));
@@ -35,11 +35,11 @@ function withoutGitOptions(args: string[]): string[] {
 
 /** For deny and ask rules. A wrapper's flags are not parsed: any later word could start the command that it runs. */
 export function wrappedCommands(words: Word[], parse: (script: string) => Syntax, depth = 0): WrappedCommands {
-	const wraps = wrappers.test(programOf(words[0]?.text ?? ''));
+	const wraps = wrappers.test(programName(words[0]?.text ?? ''));
 	const forms: string[] = [];
 	let hides = words[0]?.glob !== undefined || (wraps && words.length > maxWrappedWords);
 	for (const [index, word] of words.slice(0, wraps ? maxWrappedWords : 1).entries()) {
-		const program = programOf(word.text);
+		const program = programName(word.text);
 		const args = words.slice(index + 1);
 		const texts = args.map(({text}) => text);
 		forms.push(...[...new Set([word.text, path.basename(word.text), program])].map(name => [name, ...texts].join(' ')));
@@ -47,7 +47,7 @@ export function wrappedCommands(words: Word[], parse: (script: string) => Syntax
 		// What comes after the wrapped program's name is only its arguments.
 		const isLate = words.slice(1, index).some(({text}) => /^[a-z][\w-]*$/.test(text) && !wrappers.test(text));
 		hides ||= word.unknown === true && !isLate && !/^\w+=/.test(word.text);
-		for (const script of scriptsOf(program, args)) {
+		for (const script of inlineScripts(program, args)) {
 			const syntax = script && !script.unknown && depth < maxScriptDepth ? parse(script.text) : undefined;
 			const inner = syntax?.commands.map(command => wrappedCommands(command.words, parse, depth + 1)) ?? [];
 			forms.push(...inner.flatMap(each => each.forms));
@@ -55,26 +55,4 @@ export function wrappedCommands(words: Word[], parse: (script: string) => Syntax
 		}
 	}
 	return {forms, hides};
-}
-
-/** Beginnings that name one routine job, whatever arguments follow. */
-const routines = [
-	/^(npm|pnpm|yarn|bun) (test|run \w[\w:.-]*)/,
-	/^(pnpm|yarn) (build|lint|typecheck)/,
-	/^((npx|bunx|pnpm exec|pnpm|yarn) )?(tsc|vitest|jest|mocha|eslint|prettier|biome|playwright test)/,
-	/^((uv|poetry) run )?(python3? -m )?(pytest|unittest|mypy|ruff|black|flake8)/,
-	/^(node|deno) (--test|test)/,
-	/^(node|python3?|ruby) \w[\w./-]*\.(m?[jt]s|cjs|py|rb)/,
-	/^(cargo|go|dotnet|swift|mix) (build|test|check|clippy|fmt|vet)/,
-	/^(make|just|mvn|gradle|\.\/gradlew) \w[\w:.-]*/,
-	/^git (add|commit)/,
-];
-
-/** The pattern that "always" adds: a routine job with any arguments, or else this very command, if it never varies. */
-export function patternFor(source: string, varies: boolean): string | undefined {
-	const routine = routines
-		.map(expression => expression.exec(source)?.[0])
-		.find(start => start && `${source} `.startsWith(`${start} `));
-	if (routine) return `${routine} *`;
-	return varies ? undefined : source.replaceAll('*', '\\*');
 }
