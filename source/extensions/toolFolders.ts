@@ -31,7 +31,7 @@ export async function extensionAt(place: Place, {settings, events, registry}: Pl
 	const commands = declared.flatMap(each => each.command ?? []);
 	return {
 		trust: needsTrust
-			? trustRequestFor(summary, [...files.map(({file}) => file), ...scriptsIn(commands, settings.project)])
+			? trustRequestFor(summary, [...files.map(({file}) => file), ...(await scriptsIn(commands, settings.project))])
 			: undefined,
 		async activate() {
 			const tools: Array<AnyTool | ToolPackage> = [];

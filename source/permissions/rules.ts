@@ -23,7 +23,7 @@ const foreignTools = [
 export const subjectOf = (name: string): string => synonyms.get(name) ?? name;
 
 /** Any MCP name counts, since a server's tools are known only while it runs. */
-export const isKnownSubject = (subject: string): boolean =>
+const isKnownSubject = (subject: string): boolean =>
 	ownSubjects.includes(subject) || foreignTools.includes(subject) || subject.startsWith('mcp__');
 
 /** `Write(src/**)` has the name `write`, the subject `edit` and the pattern `src/**`. */

@@ -1,7 +1,7 @@
 import fs from 'fs-extra';
 import {expect, test} from 'vitest';
 import {runTurn} from '../../source/assistant/turn.ts';
-import {Placeholders} from '../../source/extensions/commands/arguments.ts';
+import {CommandArguments} from '../../source/extensions/commands/arguments.ts';
 import {splitFrontMatter} from '../../source/extensions/markdown/files.ts';
 import {assistantIn, projectWith} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
@@ -24,7 +24,7 @@ test.each([
 	['$2, $1, $3 for $1.50', `"a b" it's`, "it's, a b, $3 for $1.50"],
 	['$1, $0, $ARGUMENTS[1]', 'a b', 'b, a, b'],
 ])('%s with %s', (body, argument, text) => {
-	expect(new Placeholders(body, argument, {}).inText(body)).toBe(text);
+	expect(new CommandArguments(body, argument, {}).inText(body)).toBe(text);
 });
 
 test("commands work in a pipe; the project's win, and a broken one spoils no other", async () => {

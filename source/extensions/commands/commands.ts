@@ -6,7 +6,7 @@ import type {PromptCommand} from '../../toolkit/plugin.ts';
 import {type Extension, labelFor, type PluginContext, warnSkipped} from '../extension.ts';
 import {markdownIn, mentionsIn, readText, splitFrontMatter} from '../markdown/files.ts';
 import {scriptsIn, trustRequestFor} from '../trustedScripts.ts';
-import {Placeholders} from './arguments.ts';
+import {CommandArguments} from './arguments.ts';
 
 const keys = ['name', 'description', 'argument-hint', 'allowed-tools', 'disable-model-invocation', 'user-invocable'];
 
@@ -21,12 +21,12 @@ async function contentOf(file: Origin, context: PluginContext) {
 	const pieces = body.split(inlineCommand);
 	const commands = pieces.filter((_, index) => index % 2 === 1);
 	const powers = [...commands.map(command => `run ${command}`), ...rules.map(rule => `allow ${rule.text}`)];
-	const trust = () =>
+	const trust = async () =>
 		trustRequestFor(
 			[`the shell commands and rules of ${labelFor(file, context)}`, ...powers.map(line => `  ${line}`)],
-			scriptsIn(commands, context.workspace.project, variablesOf(file, context)),
+			await scriptsIn(commands, context.workspace.project, variablesOf(file, context)),
 		);
-	return {field, body, rules, pieces, trust: file.boundary && powers.length > 0 ? trust() : undefined};
+	return {field, body, rules, pieces, trust: file.boundary && powers.length > 0 ? await trust() : undefined};
 }
 
 const variablesOf = (file: Origin, {workspace}: PluginContext) => ({
@@ -82,11 +82,11 @@ export class Template {
 		if (hasPowers) context.permissions.allowForTurn(rules);
 		if (!isTrusted) context.events.warn(`${label} is not trusted as it now stands, so it runs and allows nothing.`);
 		const variables = {...variablesOf(this.file, context), CLAUDE_SESSION_ID: context.history.conversation.id};
-		const placeholders = new Placeholders(body, argument, variables);
+		const placeholders = new CommandArguments(body, argument, variables);
 		let [text, prose] = ['', ''];
 		for (const [index, piece] of pieces.entries()) {
 			if (index % 2 === 1) {
-				const command = placeholders.inCommand(piece);
+				const command = await placeholders.inCommand(piece);
 				text += hasPowers ? await this.#run(command, signal) : `[\`${command}\` was not run]`;
 			} else {
 				text += placeholders.inText(piece);

@@ -5,15 +5,18 @@ import {type ParameterSpec, parameterTypes, schemaOf} from '../../toolkit/styles
 import {createNamedTool, type ToolDefinition} from '../../toolkit/tool.ts';
 import type {FoundFile} from '../toolFiles.ts';
 import {type Field, readYaml} from './field.ts';
-import {type Compiler, type Scope, scalar} from './resource.ts';
+import {compileHttp} from './http.ts';
+import {compileExec, compilePython} from './programs.ts';
+import {type Compiler, type ResourceContext, scalar} from './resource.ts';
+import {compileSql} from './sql.ts';
 
-export type Declared = {tool: ToolDefinition; field: Field; summary: string[]; command?: string};
+type DeclaredTool = {tool: ToolDefinition; field: Field; summary: string[]; command?: string};
 
-const kinds: Record<string, () => Promise<{compile: Compiler}>> = {
-	exec: () => import('./exec.ts'),
-	python: () => import('./python.ts'),
-	http: () => import('./http.ts'),
-	sql: () => import('./sql.ts'),
+const compilers: Record<string, Compiler> = {
+	exec: compileExec,
+	python: compilePython,
+	http: compileHttp,
+	sql: compileSql,
 };
 
 const parameter: z.ZodMiniType<ParameterSpec> = z.strictObject({
@@ -39,18 +42,18 @@ const declaration = z.object({
 async function declare(
 	field: Field,
 	resources: Map<unknown, Field[]>,
-	place: Omit<Scope, 'parameters'>,
-): Promise<Declared> {
+	place: Omit<ResourceContext, 'parameters'>,
+): Promise<DeclaredTool> {
 	const {script, parameters, ...traits} = field.read(declaration);
 	const [resource, twin] = resources.get(script) ?? [];
 	if (!resource) throw field.at('script').problem(`no resource has the actionId '${script}'`);
 	if (twin) throw twin.at('metadata', 'actionId').problem(`another resource has the actionId '${script}' too`);
-	const [found, ...others] = Object.entries(kinds).filter(([kind]) => resource.at('run', kind).value !== undefined);
+	const [found, ...others] = Object.entries(compilers).filter(([kind]) => resource.at('run', kind).value !== undefined);
 	if (!found || others.length > 0)
-		throw resource.at('run').problem(`run must have exactly one of ${Object.keys(kinds).join(', ')}`);
-	const [kind, load] = found;
+		throw resource.at('run').problem(`run must have exactly one of ${Object.keys(compilers).join(', ')}`);
+	const [kind, compile] = found;
 	const body = resource.at('run', kind);
-	const {command, ...action} = (await load()).compile(body, {...place, parameters: Object.keys(parameters)});
+	const {command, ...action} = await compile(body, {...place, parameters: Object.keys(parameters)});
 	const shown = stringify(body.value, {lineWidth: 0}).trimEnd().split('\n');
 	return {
 		tool: createNamedTool({...traits, ...action, parameters: schemaOf(parameters)}),
@@ -63,9 +66,9 @@ async function declare(
 /** The tools that these YAML files declare. Whatever is wrong is reported, and costs only the tools it concerns. */
 export async function readDeclarations(
 	files: FoundFile[],
-	place: Omit<Scope, 'parameters'>,
+	place: Omit<ResourceContext, 'parameters'>,
 	report: (error: unknown) => void,
-): Promise<Declared[]> {
+): Promise<DeclaredTool[]> {
 	const resources = new Map<unknown, Field[]>();
 	const fields: Field[] = [];
 	const gather = (document: Field) => {
@@ -90,7 +93,7 @@ export async function readDeclarations(
 			report(error);
 		}
 	}
-	const declared: Declared[] = [];
+	const declared: DeclaredTool[] = [];
 	for (const field of fields) await declare(field, resources, place).then(each => declared.push(each), report);
 	return declared;
 }

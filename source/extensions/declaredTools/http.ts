@@ -5,11 +5,19 @@ import {head} from '../../base/text.ts';
 import type {Params} from '../../toolkit/styles.ts';
 import {toolOutput} from '../../toolkit/tool.ts';
 import type {Field} from './field.ts';
-import {type Compiler, type Scope, scalarMap, timeout} from './resource.ts';
-import {asText, Template, textMap} from './template.ts';
+import {
+	asText,
+	type Compiler,
+	FieldTemplate,
+	type ResourceContext,
+	scalarMap,
+	templatesIn,
+	textMap,
+	timeout,
+} from './resource.ts';
 
 const methods = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
-const redirectLimit = 5;
+const maxRedirects = 5;
 
 const schema = z.strictObject({
 	url: z.string(),
@@ -21,7 +29,7 @@ const schema = z.strictObject({
 	timeout,
 });
 
-function compileUrl(template: Template): (args: Params) => URL {
+function compileUrl(template: FieldTemplate): (args: Params) => URL {
 	const {field, firstArgument} = template;
 	const shape = template.map(({source, start}) => (source === 'get' ? '\0' : start === 0 ? 'http://host' : 'x'));
 	if (!/^https?:\/\/[^/?#]/i.test(shape)) throw field.problem('the url must start with http:// or https://');
@@ -44,45 +52,48 @@ function compileUrl(template: Template): (args: Params) => URL {
 	};
 }
 
-function compileJson(field: Field, scope: Scope): (args: Params) => unknown {
+function compileJson(field: Field, context: ResourceContext): (args: Params) => unknown {
 	if (!isRecord(field.value) && !Array.isArray(field.value)) {
-		const template = new Template(field, scope);
+		const template = new FieldTemplate(field, context);
 		return args => template.value(args);
 	}
-	const members = field.entries().map(([key, member]) => [key, compileJson(member, scope)] as const);
+	const members = field.entries().map(([key, member]) => [key, compileJson(member, context)] as const);
 	if (Array.isArray(field.value)) return args => members.map(([, fill]) => fill(args));
 	return args => Object.fromEntries(members.map(([key, fill]) => [key, fill(args)]));
 }
 
-function compileBody(field: Field, scope: Scope): ((args: Params) => {type: string; text: string}) | undefined {
+function compileBody(
+	field: Field,
+	context: ResourceContext,
+): ((args: Params) => {type: string; text: string}) | undefined {
 	const [body, form] = [field.at('body'), field.at('form')];
 	if (form.value) {
 		if (body.value !== undefined) throw form.problem('give a body or a form, not both');
-		const fill = textMap(form, scope);
+		const fill = textMap(form, context);
 		return args => ({type: 'application/x-www-form-urlencoded', text: String(new URLSearchParams(fill(args)))});
 	}
 	if (body.value === undefined) return undefined;
-	const template = typeof body.value === 'string' ? new Template(body, scope) : undefined;
+	const template = typeof body.value === 'string' ? new FieldTemplate(body, context) : undefined;
 	if (template?.firstArgument && !template.only)
 		throw body.problem('an argument cannot be spliced into a text body; write the body as a mapping, sent as JSON');
-	const fill = compileJson(body, scope);
+	const fill = compileJson(body, context);
 	return args => {
 		const value = fill(args);
 		return {type: typeof value === 'string' ? 'text/plain; charset=utf-8' : 'application/json', text: asText(value)};
 	};
 }
 
-export const compile: Compiler = (field, scope) => {
+export const compileHttp: Compiler = (field, context) => {
 	const {method, timeout} = field.read(schema);
-	const urlFor = compileUrl(new Template(field.at('url'), scope));
-	const queryFor = textMap(field.at('query'), scope);
-	const headersFor = textMap(field.at('headers'), scope);
-	const bodyFor = compileBody(field, scope);
+	const urlFor = compileUrl(new FieldTemplate(field.at('url'), context));
+	const queryFor = textMap(field.at('query'), context);
+	const headersFor = textMap(field.at('headers'), context);
+	const bodyFor = compileBody(field, context);
 	const readOnly = method === 'GET' || method === 'HEAD';
 	if (readOnly && bodyFor) throw field.problem(`a ${method} request has no body; set the method`);
-	for (const [name, member] of field.at('headers').entries()) {
-		if (/^(x-forwarded-)?host$|^x-(http-)?method/i.test(name) && new Template(member, scope).firstArgument)
-			throw member.problem(`an argument may not set the ${name} header`);
+	for (const [name, template] of templatesIn(field.at('headers'), context)) {
+		if (/^(x-forwarded-)?host$|^x-(http-)?method/i.test(name) && template.firstArgument)
+			throw template.field.problem(`an argument may not set the ${name} header`);
 	}
 	return {
 		readOnly,
@@ -97,7 +108,7 @@ export const compile: Compiler = (field, scope) => {
 				const response = await send(url.href, {method, headers, body: body?.text, signal});
 				const {statusCode = 0, statusMessage, headers: received} = response;
 				const next = statusCode >= 300 && statusCode < 400 && received.location && new URL(received.location, url);
-				if (next && readOnly && next.origin === url.origin && redirects < redirectLimit) {
+				if (next && readOnly && next.origin === url.origin && redirects < maxRedirects) {
 					response.destroy();
 					url = next;
 					continue;

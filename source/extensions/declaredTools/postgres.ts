@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type {Outcome, Statement} from './statement.ts';
+import type {QueryResult, Statement} from './resource.ts';
 
 const {builtins} = pg.types;
 /** The driver would move these into our time zone, or make objects of them. */
@@ -13,7 +13,7 @@ const keptAsText = new Set<number>([
 const types = {getTypeParser: (id: number) => (keptAsText.has(id) ? String : pg.types.getTypeParser(id))};
 
 /** One statement in a transaction of its own, which is committed only if it may write and was not stopped. */
-export async function runOnPostgres(address: string, statement: Statement, signal: AbortSignal): Promise<Outcome> {
+export async function runOnPostgres(address: string, statement: Statement, signal: AbortSignal): Promise<QueryResult> {
 	const {text, values, readOnly, seconds} = statement;
 	const client = new pg.Client({connectionString: address, types, application_name: 'inkling'});
 	// A lost connection also fails the query, which is where it is reported.
@@ -26,7 +26,7 @@ export async function runOnPostgres(address: string, statement: Statement, signa
 		await client.query(
 			`BEGIN ${readOnly ? 'READ ONLY' : ''}; SET LOCAL statement_timeout = ${Math.ceil(seconds * 1000)}`,
 		);
-		const outcome: Outcome = {rows: [], isCut: false, changed: 0};
+		const result: QueryResult = {rows: [], isCut: false, changed: 0};
 		let {room} = statement;
 		await new Promise<void>((resolve, reject) => {
 			// The extended protocol takes one statement, so nothing can follow a COMMIT.
@@ -34,18 +34,18 @@ export async function runOnPostgres(address: string, statement: Statement, signa
 			query.on('row', row => {
 				const json = JSON.stringify(row);
 				room -= json.length + 2;
-				outcome.isCut = room < 0;
-				if (!outcome.isCut) outcome.rows.push(json);
+				result.isCut = room < 0;
+				if (!result.isCut) result.rows.push(json);
 				else if (readOnly) resolve();
 			});
 			query.on('error', reject).on('end', ({rowCount}) => {
-				outcome.changed = rowCount ?? 0;
+				result.changed = rowCount ?? 0;
 				resolve();
 			});
 			client.query(query);
 		});
 		if (!readOnly) await client.query('COMMIT');
-		return outcome;
+		return result;
 	} finally {
 		signal.removeEventListener('abort', close);
 		close();

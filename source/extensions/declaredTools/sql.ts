@@ -1,9 +1,16 @@
 import * as z from 'zod/mini';
 import {count} from '../../base/text.ts';
 import type {Params} from '../../toolkit/styles.ts';
-import {type Compiler, scalarList, timeout} from './resource.ts';
-import type {Outcome} from './statement.ts';
-import {asText, type Placeholder, Template} from './template.ts';
+import {
+	asText,
+	type Compiler,
+	FieldTemplate,
+	type Placeholder,
+	type QueryResult,
+	scalarList,
+	templatesIn,
+	timeout,
+} from './resource.ts';
 
 const schema = z.strictObject({
 	connection: z.string().check(z.minLength(1)),
@@ -17,18 +24,16 @@ const tokens =
 	/--.*|\/\*[\s\S]*?(?:\*\/|$)|[eE]'(?:\\[\s\S]|''|[^'\\])*'|'(?:''|[^'])*'?|"[^"]*"?|`[^`]*`?|(\$(?:[a-zA-Z_]\w*)?\$)[\s\S]*?(?:\1|$)|\w+|\S/g;
 
 /** Finds the spans of a query that become bound parameters, and its first word. */
-function readQuery(query: Template): {uses: Placeholder[]; verb: string} {
-	const take = query.cursor();
+function readQuery(query: FieldTemplate): {uses: Placeholder[]; verb: string} {
 	const uses: Placeholder[] = [];
 	let [verb, hasEnded] = ['', false];
 	for (const {0: token, index: start} of query.masked().matchAll(tokens)) {
 		const end = start + token.length;
-		const inside = take(end);
 		if (/^(--|\/\*)/.test(token)) continue;
 		if (hasEnded && token !== ';') throw query.field.problem('a query is one statement', start);
 		hasEnded = token === ';';
 		if (!verb && /^\w/.test(token)) verb = token;
-		for (const placeholder of inside) {
+		for (const placeholder of query.placeholders.filter(each => each.start >= start && each.start < end)) {
 			const quotes = token.length - (placeholder.end - placeholder.start);
 			if (quotes !== 0 && !(quotes === 2 && /^'.*'$/.test(token)))
 				throw query.field.problem(
@@ -41,24 +46,21 @@ function readQuery(query: Template): {uses: Placeholder[]; verb: string} {
 	return {uses, verb};
 }
 
-function describe({rows, isCut, changed}: Outcome, readOnly: boolean): string {
+function describe({rows, isCut, changed}: QueryResult, readOnly: boolean): string {
 	const list = `[${rows.join(',\n')}]`;
 	if (isCut) return `${list}\n[There are more than these ${count(rows.length, 'row')}; ask for less.]`;
 	return readOnly || rows.length > 0 ? list : `${count(changed, 'row')} changed.`;
 }
 
-export const compile: Compiler = (field, scope) => {
+export const compileSql: Compiler = (field, context) => {
 	const fields = field.read(schema);
-	const connection = new Template(field.at('connection'), scope);
+	const connection = new FieldTemplate(field.at('connection'), context);
 	if (connection.firstArgument) throw connection.field.problem('an argument may not choose the database');
 	if (/^(?!postgres(ql)?:|sqlite:)\w+:\/\//i.test(connection.text))
 		throw connection.field.problem('the connection is a SQLite file or a postgres:// URL');
-	const query = new Template(field.at('query'), scope);
+	const query = new FieldTemplate(field.at('query'), context);
 	const {uses, verb} = readQuery(query);
-	const params = field
-		.at('params')
-		.entries()
-		.map(([, member]) => new Template(member, scope));
+	const params = [...templatesIn(field.at('params'), context).values()];
 	if (uses.length > 0 && params.length > 0)
 		throw field.at('params').problem('use params or placeholders in the query, not both');
 	// The same placeholder is the same parameter, so that PostgreSQL infers one type for it.

@@ -6,20 +6,20 @@ import {Worker} from 'node:worker_threads';
 import type {BindValues, Database} from 'node-sqlite3-wasm';
 import {assetPath} from '../../base/assets.ts';
 import type {Location} from '../../files/location.ts';
-import type {Outcome, Statement} from './statement.ts';
+import type {QueryResult, Statement} from './resource.ts';
 
 /** Shared between the threads, so that a write is either stopped or committed, never half of each. */
-export const phases = {opening: 0, locked: 1, committing: 2, stopped: 3};
+const phases = {opening: 0, locked: 1, committing: 2, stopped: 3};
 
-export type Job = Statement & {driver: string; file: string; phase: Int32Array; phases: typeof phases};
+type WorkerData = Statement & {driver: string; file: string; phase: Int32Array; phases: typeof phases};
 
 /** A worker's whole program. It is sent as text, so it may use nothing from outside itself. */
-export function sqliteThread(): void {
+function sqliteThread(): void {
 	const {parentPort, workerData} = process.getBuiltinModule('node:worker_threads');
-	const {driver, file, phase, phases, text, values, readOnly, room} = workerData as Job;
+	const {driver, file, phase, phases, text, values, readOnly, room} = workerData as WorkerData;
 	const sqlite = process.getBuiltinModule('node:module').createRequire(driver)(driver);
 	const database: Database = new sqlite.Database(file, {readOnly, fileMustExist: true});
-	const outcome: Outcome = {rows: [], isCut: false, changed: 0};
+	const result: QueryResult = {rows: [], isCut: false, changed: 0};
 	try {
 		// The driver opens a WAL database only in exclusive mode. Without spills, nothing is written before COMMIT.
 		database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY');
@@ -34,29 +34,29 @@ export function sqliteThread(): void {
 					return typeof value === 'bigint' ? String(value) : value;
 				});
 				used += json.length + 2;
-				outcome.isCut = used > room;
-				if (!outcome.isCut) outcome.rows.push(json);
+				result.isCut = used > room;
+				if (!result.isCut) result.rows.push(json);
 				else if (readOnly) break;
 			}
 		} finally {
 			prepared.finalize();
 		}
-		outcome.changed = Number(database.get('SELECT changes() AS changed')?.changed);
+		result.changed = Number(database.get('SELECT changes() AS changed')?.changed);
 		if (Atomics.compareExchange(phase, 0, phases.locked, phases.committing) !== phases.locked) return;
 		database.exec('COMMIT');
 	} finally {
 		database.close();
 	}
-	parentPort?.postMessage(outcome);
+	parentPort?.postMessage(result);
 }
 
 const sizeOf = (file: string) => statSync(file, {throwIfNoEntry: false})?.size ?? 0;
 
 /** The driver blocks its thread, so only a worker can be timed out or interrupted. */
-function inWorker(file: string, statement: Statement, signal: AbortSignal): Promise<Outcome> {
+function inWorker(file: string, statement: Statement, signal: AbortSignal): Promise<QueryResult> {
 	signal.throwIfAborted();
 	const phase = new Int32Array(new SharedArrayBuffer(4));
-	const workerData: Job = {...statement, file, phase, phases, driver: assetPath('sqlite.cjs')};
+	const workerData: WorkerData = {...statement, file, phase, phases, driver: assetPath('sqlite.cjs')};
 	const worker = new Worker(`(${sqliteThread})()`, {eval: true, workerData, execArgv: []});
 	let wasKilled = false;
 	const stop = () => {
@@ -87,16 +87,16 @@ function inWorker(file: string, statement: Statement, signal: AbortSignal): Prom
 }
 
 /** The driver locks by making a folder beside the name it opens. Through a link, a read leaves no mark there. */
-async function read({real, label}: Location, statement: Statement, signal: AbortSignal): Promise<Outcome> {
+async function read({real, label}: Location, statement: Statement, signal: AbortSignal): Promise<QueryResult> {
 	const folder = await mkdtemp(path.join(tmpdir(), 'inkling-sqlite-'));
 	try {
 		const link = path.join(folder, 'database');
 		const before = statSync(real).mtimeMs;
 		await symlink(real, link);
 		if (existsSync(`${real}-wal`)) await copyFile(`${real}-wal`, `${link}-wal`);
-		const outcome = await inWorker(link, statement, signal);
+		const result = await inWorker(link, statement, signal);
 		if (statSync(real).mtimeMs !== before) throw new Error(`${label} changed while it was read; try again.`);
-		return outcome;
+		return result;
 	} finally {
 		await rm(folder, {recursive: true, force: true});
 	}
@@ -105,7 +105,7 @@ async function read({real, label}: Location, statement: Statement, signal: Abort
 const queues = new Map<string, Promise<unknown>>();
 
 /** Runs one statement on a file, after those that were asked for earlier. */
-export function runOnSqlite(location: Location, statement: Statement, signal: AbortSignal): Promise<Outcome> {
+export function runOnSqlite(location: Location, statement: Statement, signal: AbortSignal): Promise<QueryResult> {
 	const {real, label} = location;
 	const run = () => {
 		if (!existsSync(real)) throw new Error(`There is no database at ${label}.`);

@@ -8,15 +8,15 @@ import {HooksPlugin, type Runnable} from './plugin.ts';
 import {hookVariables, runHook} from './run.ts';
 
 /** The model may be free to edit a script that a hook runs, so trust is checked again before each run. */
-function projectHook(hook: Hook, context: PluginContext): {trust: Extension['trust']; run: Runnable['run']} {
+async function projectHook(hook: Hook, context: PluginContext) {
 	const {permissions, events} = context;
 	const summary = [`hook ${hook.title}: ${hook.command}`];
-	const trustNow = () =>
-		trustRequestFor(summary, scriptsIn([hook.command], context.workspace.project, hookVariables(context)));
-	const trust = trustNow();
+	const trustNow = async () =>
+		trustRequestFor(summary, await scriptsIn([hook.command], context.workspace.project, hookVariables(context)));
+	const trust = await trustNow();
 	let trusted = trust.fingerprint;
 	const isStillTrusted = async (signal?: AbortSignal) => {
-		const {fingerprint} = trustNow();
+		const {fingerprint} = await trustNow();
 		if (fingerprint === trusted || permissions.mode === 'full') return true;
 		if (!signal || !permissions.approvals.interactive) return false;
 		const request = {
@@ -35,7 +35,7 @@ function projectHook(hook: Hook, context: PluginContext): {trust: Extension['tru
 	};
 	return {
 		trust,
-		async run(fields, signal) {
+		async run(fields: object, signal?: AbortSignal) {
 			if (await isStillTrusted(hook.isAsync ? undefined : signal)) return runHook(hook, fields, context, signal);
 			const problem = `a script of the hook ${oneLine(hook.command, 60)} has changed since it was trusted`;
 			// Editing a guard must not be a way round it.
@@ -46,14 +46,14 @@ function projectHook(hook: Hook, context: PluginContext): {trust: Extension['tru
 	};
 }
 
-export function hooksIn(sources: SettingsSource[], context: PluginContext): Extension[] {
+export async function hooksIn(sources: SettingsSource[], context: PluginContext): Promise<Extension[]> {
 	const active: Runnable[] = [];
 	const each = sources
 		.flatMap(source => declaredHooks(source.values.hooks, source, context))
-		.map((hook): Extension => {
-			const own = hook.origin.boundary ? projectHook(hook, context) : undefined;
+		.map(async (hook): Promise<Extension> => {
+			const own = hook.origin.boundary ? await projectHook(hook, context) : undefined;
 			const run: Runnable['run'] = own?.run ?? ((fields, signal) => runHook(hook, fields, context, signal));
 			return {trust: own?.trust, activate: () => void active.push({...hook, run})};
 		});
-	return [...each, {activate: () => (active.length > 0 ? new HooksPlugin(active, context) : undefined)}];
+	return [...(await Promise.all(each)), {activate: () => (active.length > 0 ? new HooksPlugin(active, context) : undefined)}];
 }

@@ -7,7 +7,7 @@ import type {Launch} from './config.ts';
 import type {Connection, Listing} from './connection.ts';
 import {ServerPackage} from './tools.ts';
 
-type Setup = {launch: Launch; startSeconds: number; callSeconds?: number; assertTrusted?(): void};
+type Setup = {launch: Launch; startSeconds: number; callSeconds?: number; assertTrusted?(): Promise<void>};
 
 /** One configured server. Its tools stay registered if it stops, and the next call starts it again. */
 export class Server {
@@ -59,8 +59,8 @@ export class Server {
 	async #connect(): Promise<void> {
 		this.#state = 'starting';
 		const {Connection} = await import('./connection.ts');
+		await this.#setup.assertTrusted?.();
 		if (!this.isStarting) return;
-		this.#setup.assertTrusted?.();
 		this.#connection = new Connection(this.#setup.launch, {
 			onListing: listing => this.#register(listing),
 			onBroken: cause => this.#stop(cause),

@@ -50,7 +50,7 @@ class ServerSet {
 	};
 
 	/** Reads one file's servers. A broken one is reported, and the others still start. */
-	extensionFor({label, isProject, servers, disabled = []}: ServerSource): Extension {
+	async extensionFor({label, isProject, servers, disabled = []}: ServerSource): Promise<Extension> {
 		const {settings, events} = this.#context;
 		if (!isRecord(servers)) events.warn(`Skipped mcpServers in ${label}: it must be an object of servers by name.`);
 		const usable = Object.entries(isRecord(servers) ? servers : {}).flatMap(([name, given]) => {
@@ -79,10 +79,7 @@ class ServerSet {
 		return {
 			trust:
 				isProject && usable.length > 0
-					? trustRequestFor(
-							summary,
-							usable.flatMap(({launch}) => this.#scriptsOf(launch)),
-						)
+					? trustRequestFor(summary, (await Promise.all(usable.map(({launch}) => this.#scriptsOf(launch)))).flat())
 					: undefined,
 			activate: () => {
 				for (const {name, launch, assertTrusted} of usable) {
@@ -104,17 +101,17 @@ class ServerSet {
 		return [...rows, ...this.#deferral.rows()];
 	}
 
-	#scriptsOf(launch: Launch): string[] {
+	async #scriptsOf(launch: Launch): Promise<string[]> {
 		if ('url' in launch) return [];
 		return scriptsIn([commandLine([launch.file, ...launch.args])], this.#context.settings.project, {}, launch.cwd);
 	}
 
 	/** The model may be free to edit a server's script, so trust is checked again before each start. */
-	#guardOf(launch: Launch): () => void {
-		const version = () => trustRequestFor([], this.#scriptsOf(launch)).fingerprint;
+	#guardOf(launch: Launch): () => Promise<void> {
+		const version = async () => trustRequestFor([], await this.#scriptsOf(launch)).fingerprint;
 		const trusted = version();
-		return () => {
-			if (this.#context.permissions.mode !== 'full' && version() !== trusted)
+		return async () => {
+			if (this.#context.permissions.mode !== 'full' && (await version()) !== (await trusted))
 				throw new Error('its script has changed since it was trusted; restart Inkling to be asked again');
 		};
 	}
@@ -151,7 +148,7 @@ function readMcpJson({settings, events}: PluginContext): ServerSource {
 	}
 }
 
-export function serversIn(context: PluginContext): Extension[] {
+export async function serversIn(context: PluginContext): Promise<Extension[]> {
 	const {files, overrides, project} = context.settings;
 	const sourceIn = ({path: file, label, boundary, values}: SettingsSource): ServerSource => ({
 		label: label ?? (boundary ? path.relative(project, file) : file),
@@ -167,5 +164,5 @@ export function serversIn(context: PluginContext): Extension[] {
 		...own.filter(source => !source.isProject),
 	].filter(source => source.servers !== undefined);
 	const set = new ServerSet(context);
-	return [{activate: () => set.plugin}, ...sources.map(source => set.extensionFor(source))];
+	return [{activate: () => set.plugin}, ...(await Promise.all(sources.map(source => set.extensionFor(source))))];
 }

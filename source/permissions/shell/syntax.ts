@@ -3,7 +3,7 @@ import {createRequire} from 'node:module';
 import {setFlagsFromString} from 'node:v8';
 import type {Language, Node, Parser} from 'web-tree-sitter';
 import {assetPath} from '../../base/assets.ts';
-import {readWord, type Word} from './words.ts';
+import {readWord, unquoted, type Word} from './words.ts';
 
 /** How a command follows the one before it, from the closest tie to the loosest. `;` also stands for any bracket. */
 const operators = ['&&', '|', ';', '||'] as const;
@@ -67,11 +67,35 @@ const maxNesting = 100;
 
 const blocks = /^(program|subshell|compound_statement|do_group|(if|while)_statement|(elif|else)_clause)$/;
 const simple = /^(command|(declaration|unset|test)_command|variable_assignments?)$/;
-const substitutions = ['command_substitution', 'process_substitution'];
+export const substitutions = ['command_substitution', 'process_substitution'];
 const punctuation = /^([;&(){}`]|[$<>]\(|if|then|elif|else|fi|while|until|do|done)$/;
 const reserved = /^([!{}]|\[\[|\]\]|if|then|elif|else|fi|for|while|until|do|done|case|esac|select|function|coproc)$/;
 const isRedirect = (node: Node) => node.type.endsWith('_redirect');
-const isRedirectOperator = (node: Node) => !node.isNamed && /^&?[<>]/.test(node.type);
+export const isRedirectOperator = (node: Node) => !node.isNamed && /^&?[<>]/.test(node.type);
+
+const wordLike =
+	/^(word|number|concatenation|(raw_|ansi_c_|translated_)?string|\w*expansion|\w+_substitution|variable_assignment|heredoc_body)$/;
+
+/** The outermost words under a node, in order. Keywords and the names of builtins count, but not punctuation. */
+export function wordNodes(node: Node): Node[] {
+	return node.children.flatMap(child => {
+		if (wordLike.test(child.type)) return child;
+		return child.childCount > 0 ? wordNodes(child) : child.isNamed || /^(\w+|\[\[?)$/.test(child.type) ? child : [];
+	});
+}
+
+/** A word without its quotes and substitutions. Variables stay as they were written. */
+export function literalText({type, text, children, startIndex}: Node): string {
+	if (type === '"' || substitutions.includes(type)) return '';
+	if (type === 'raw_string' || type === 'ansi_c_string') return text.slice(text.indexOf("'") + 1, -1);
+	if (type === 'word') return unquoted(text);
+	if (type === 'string_content') return text.replace(/\\([$`"\\])/g, '$1');
+	return children.reduceRight(
+		(result, child) =>
+			result.slice(0, child.startIndex - startIndex) + literalText(child) + result.slice(child.endIndex - startIndex),
+		text,
+	);
+}
 
 /**
  * Finds the simple commands in a syntax tree. The grammar is more forgiving than bash, and in places it skips or joins

@@ -6,7 +6,7 @@ import type {Word} from './words.ts';
 const wrappers =
 	/^(env|sudo|doas|su|timeout|time|nice|ionice|nohup|setsid|stdbuf|flock|xargs|parallel|command|builtin|exec|find|watch|busybox|npx)$/;
 const shells = /^(ba|da|z|k|a)?sh$/;
-const maxWrappedWords = 200;
+export const maxWrappedWords = 200;
 const maxScriptDepth = 4;
 
 /** The commands that one command could turn out to run. `hides` means there may be more. */
