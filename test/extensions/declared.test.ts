@@ -143,3 +143,30 @@ test('the first tool and the module in the reference work as printed', async () 
 	expect((await use('count_lines', {file: 'f'})).text).toMatch(/2 f$/);
 	expect((await use('today', {})).text).toMatch(/^\d{4}-/);
 });
+
+test.each([
+	[{http: {url: "https://me:secret@API.example.test:8443/{{ get('x') }}"}}, 'api.example.test'],
+	[{http: {url: "{{ env('BASE') }}/a", method: 'POST'}}, 'base.example.test'],
+	[{http: {url: "{{ env('UNSET') }}/a"}}, undefined],
+	[{sql: {connection: 'postgres://me:secret@DB.example.test:5433/shop', query: 'SELECT 1'}}, 'db.example.test'],
+	[{sql: {connection: 'postgres://me@a.example.test/shop?host=b.example.test', query: 'SELECT 1'}}, 'b.example.test'],
+	[{sql: {connection: 'postgres://me@/shop?host=/run/postgresql', query: 'DELETE FROM t'}}, 'localhost'],
+	[{sql: {connection: 'shop.db', query: 'SELECT 1'}}, undefined],
+])('%j declares the host %s', async (run, host) => {
+	const {registry} = await load(declare(run), {env: {BASE: 'http://me:secret@base.example.test'}});
+	const tool = registry.definitions().find(({name}) => name === 'it');
+	expect(tool.effects?.({x: 'a'})).toEqual(host && [{kind: 'network', host}]);
+});
+
+test.each(['plan', 'ask', 'edit', 'auto'])('in %s mode, only a read-only network tool runs unasked', async mode => {
+	const folder = scratch({});
+	// A socket that nobody listens on, so a call that is permitted fails.
+	const connection = `postgres://me@/shop?host=${folder.project}`;
+	const files = {
+		...declare({sql: {connection, query: 'SELECT 1'}}, {}, 'reads'),
+		...declare({sql: {connection, query: 'DELETE FROM t'}}, {}, 'writes'),
+	};
+	const {use} = await load(files, {mode});
+	expect((await use('reads', {})).text).toContain('ENOENT');
+	expect((await use('writes', {})).status).toBe('refused');
+});

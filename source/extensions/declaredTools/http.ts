@@ -9,6 +9,7 @@ import {
 	asText,
 	type Compiler,
 	FieldTemplate,
+	networkEffects,
 	type ResourceContext,
 	scalarMap,
 	templatesIn,
@@ -95,8 +96,10 @@ export const compileHttp: Compiler = (field, context) => {
 		if (/^(x-forwarded-)?host$|^x-(http-)?method/i.test(name) && template.firstArgument)
 			throw template.field.problem(`an argument may not set the ${name} header`);
 	}
+	const anyArguments = Object.fromEntries(context.parameters.map(name => [name, 'x']));
 	return {
 		readOnly,
+		effects: networkEffects(() => urlFor(anyArguments).hostname),
 		timeoutSeconds: timeout,
 		async execute(args, {signal, limit}) {
 			let url = urlFor(args);

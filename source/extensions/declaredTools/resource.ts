@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import {unlessFailing} from '../../base/errors.ts';
 import type {Span} from '../../permissions/shell/placeholders.ts';
 import type {Settings} from '../../settings/settings.ts';
 import type {Params} from '../../toolkit/styles.ts';
@@ -17,6 +18,12 @@ export type Action = Pick<ToolDefinition<Params>, 'execute' | 'effects' | 'readO
 
 /** Checks a resource's fields, and runs nothing. */
 export type Compiler = (field: Field, context: ResourceContext) => Action | Promise<Action>;
+
+/** No argument can choose the host, so it is known at load. Without one, as when a variable is not set, there are none. */
+export function networkEffects(findHost: () => string | undefined): Action['effects'] {
+	const host = unlessFailing(findHost);
+	return host ? () => [{kind: 'network', host}] : undefined;
+}
 
 export const scalar = z.union([z.string(), z.number(), z.boolean()], 'expected text, a number or a boolean');
 export const scalarList = z.optional(z.array(scalar));

@@ -5,6 +5,7 @@ import {
 	asText,
 	type Compiler,
 	FieldTemplate,
+	networkEffects,
 	type Placeholder,
 	type QueryResult,
 	scalarList,
@@ -52,6 +53,17 @@ function describe({rows, isCut, changed}: QueryResult, readOnly: boolean): strin
 	return readOnly || rows.length > 0 ? list : `${count(changed, 'row')} changed.`;
 }
 
+const isPostgres = (address: string) => /^postgres(ql)?:\/\//i.test(address);
+
+/** The host that the driver would choose. A socket's folder counts as `localhost`. */
+function postgresHost(address: string): string | undefined {
+	if (!isPostgres(address)) return undefined;
+	// `URL` refuses a user without a host, which the driver allows.
+	const url = new URL(URL.canParse(address) ? address : address.replace(/\/\/.*?@\//, '///'));
+	const host = url.searchParams.getAll('host').at(-1) || decodeURIComponent(url.hostname) || process.env.PGHOST;
+	return !host || host.startsWith('/') ? 'localhost' : host.toLowerCase();
+}
+
 export const compileSql: Compiler = (field, context) => {
 	const fields = field.read(schema);
 	const connection = new FieldTemplate(field.at('connection'), context);
@@ -75,6 +87,7 @@ export const compileSql: Compiler = (field, context) => {
 	const readOnly = fields.readOnly ?? /^(select|with|values|table|show)$/i.test(verb);
 	return {
 		readOnly,
+		effects: networkEffects(() => postgresHost(connection.fill({}))),
 		timeoutSeconds: fields.timeout,
 		async execute(args, {signal, limit, workspace}) {
 			const address = connection.fill(args);
@@ -82,7 +95,7 @@ export const compileSql: Compiler = (field, context) => {
 			if (values.some(value => typeof value === 'string' && value.includes('\0')))
 				throw new Error('An argument cannot hold a NUL character.');
 			const common = {readOnly, room: limit - 100, seconds: fields.timeout};
-			if (/^postgres(ql)?:\/\//i.test(address)) {
+			if (isPostgres(address)) {
 				const {runOnPostgres} = await import('./postgres.ts');
 				return describe(await runOnPostgres(address, {...common, text: textWith('$'), values}, signal), readOnly);
 			}
