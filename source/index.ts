@@ -1,6 +1,6 @@
 export {type Assistant, createAssistant} from './assistant/assistant.ts';
 export {Chat, type ChatOptions} from './assistant/chat.ts';
-export {createToolExecutor, type ToolCall, type ToolExecutor, type ToolResult} from './assistant/toolExecutor.ts';
+export {createToolExecutor, type ToolCall, type ToolExecutor, type ToolResult} from './assistant/standalone.ts';
 export {runTurn, type TurnReport} from './assistant/turn.ts';
 export type {ChatEvent} from './base/events.ts';
 export type {Answer, Call, Display, Message, Prompt, ResultMessage} from './base/messages.ts';

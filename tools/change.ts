@@ -1,7 +1,7 @@
 import {statSync} from 'node:fs';
 import * as z from 'zod/mini';
 import {diffDisplay} from '../source/files/diff.ts';
-import {assertNoPlaceholder, newSyntaxError} from '../source/files/edit/checks.ts';
+import {assertNoElision, newSyntaxError} from '../source/files/edit/checks.ts';
 import {type Location, labelOf} from '../source/files/location.ts';
 import {saveFile} from '../source/files/save.ts';
 import {encodingOf, linesOf, parseTextFile, readTextFile, type TextFile} from '../source/files/textFile.ts';
@@ -54,7 +54,7 @@ export function createChangeTool<Args extends {file: string}>({
 		const [oldText, newText] = [oldLines.join(''), newLines.join('')];
 		const display = diffDisplay(location.label, oldLines, newLines);
 		workspace.secrets.assertNoMask(after ? newText : bytes.toString(), oldText);
-		assertNoPlaceholder(display, oldLines, newLines);
+		assertNoElision(display, oldLines, newLines);
 		return {location, before, bytes, display, oldText, newText};
 	}
 

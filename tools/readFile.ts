@@ -2,9 +2,8 @@ import {readdirSync, statSync} from 'node:fs';
 import * as z from 'zod/mini';
 import {unlessMissing} from '../source/base/errors.ts';
 import {count} from '../source/base/text.ts';
-import {type Page, readPage} from '../source/files/pages.ts';
-import {fingerprintOf} from '../source/files/readState.ts';
-import {assertRegular} from '../source/files/textFile.ts';
+import {readFingerprint} from '../source/files/readState.ts';
+import {assertRegular, type Page, readPage} from '../source/files/textFile.ts';
 import {createNamedTool, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 import {filePath} from './change.ts';
 
@@ -50,7 +49,7 @@ export const readFile = createNamedTool({
 		if (stats.isDirectory()) return listFolder(location.real, first, lines, characters);
 		assertRegular(stats, location.label);
 		// Taken first, so that a save during the read counts as a later change.
-		const fingerprint = fingerprintOf(location.real) ?? '';
+		const fingerprint = readFingerprint(location.real) ?? '';
 		const page = await readPage(location, {size: stats.size, first, lines, characters, signal});
 		const isWhole = first === 1 && page.reachesEnd;
 		return toolOutput({

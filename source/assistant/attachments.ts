@@ -41,7 +41,7 @@ async function readImage(
 }
 
 /** Reads the files that `typed` names as `@file` or `@file:10-20`, with the same permission and limits as a tool. */
-export async function attachmentsOf(
+export async function readAttachments(
 	assistant: Assistant,
 	typed: string,
 	signal: AbortSignal,

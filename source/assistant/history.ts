@@ -1,11 +1,15 @@
 import type {ChatEvent} from '../base/events.ts';
 import {addUsage, noUsage} from '../base/messages.ts';
 import {count} from '../base/text.ts';
-import {Conversation, transcriptOf} from '../conversations/conversation.ts';
-import {conversationsFolder} from '../conversations/format.ts';
-import {findConversation, type SavedConversation, savedConversations} from '../conversations/list.ts';
+import {Conversation, toMessages} from '../conversations/conversation.ts';
+import {
+	conversationsFolder,
+	findConversation,
+	type SavedConversation,
+	savedConversations,
+} from '../conversations/format.ts';
 import {PromptHistory} from '../conversations/promptHistory.ts';
-import {overviewOf} from '../files/overview.ts';
+import {projectOverview} from '../files/overview.ts';
 import type {Workspace} from '../toolkit/workspace.ts';
 import type {Chat} from './chat.ts';
 
@@ -34,7 +38,7 @@ export class History {
 
 	get conversation(): Conversation {
 		const {project} = this.#workspace;
-		this.#conversation ??= Conversation.start(this.#folder, project, overviewOf(project));
+		this.#conversation ??= Conversation.start(this.#folder, project, projectOverview(project));
 		return this.#conversation;
 	}
 
@@ -83,7 +87,7 @@ export class History {
 	}
 
 	#switchTo(conversation: Conversation | undefined, events: ChatEvent[]): void {
-		this.#chat.restore(transcriptOf(events));
+		this.#chat.restore(toMessages(events));
 		// From all results, so that a compaction does not make a stale file look unread.
 		this.#workspace.readState.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
 		if (conversation !== this.#conversation)

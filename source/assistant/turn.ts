@@ -67,7 +67,7 @@ export async function runTurn(
 export const refusalsIn = (report: TurnReport) => report.calls.filter(({result}) => result?.status === 'refused');
 
 /** A turn as scripts see it, from a pipe or over HTTP. */
-export function summaryOf(report: TurnReport, sessionId: string, durationMs: number) {
+export function summarizeTurn(report: TurnReport, sessionId: string, durationMs: number) {
 	const {outcome, usage} = report;
 	return {
 		subtype: outcome === 'done' ? 'success' : outcome === 'limit' ? 'error_max_turns' : 'error_during_execution',

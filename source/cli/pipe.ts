@@ -1,5 +1,5 @@
 import type {Assistant} from '../assistant/assistant.ts';
-import {refusalsIn, runTurn, summaryOf, type TurnReport} from '../assistant/turn.ts';
+import {refusalsIn, runTurn, summarizeTurn, type TurnReport} from '../assistant/turn.ts';
 import {narrator} from '../base/describe.ts';
 import {UsageError} from '../base/errors.ts';
 import type {Prompt} from '../base/messages.ts';
@@ -31,7 +31,7 @@ export async function runHeadless(
 	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
 	const report = await runTurn(assistant, prompt, 'refused');
-	const summary = summaryOf(report, assistant.history.conversation.id, process.uptime() * 1000);
+	const summary = summarizeTurn(report, assistant.history.conversation.id, process.uptime() * 1000);
 	if (format !== 'text') print(`${JSON.stringify({type: 'result', ...summary})}\n`);
 	else if (report.answer) print(`${report.answer}\n`);
 	return exitCodeOf(report);

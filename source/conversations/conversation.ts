@@ -20,7 +20,7 @@ function withoutRewound(events: ChatEvent[]): ChatEvent[] {
 }
 
 /** The messages that a model would be sent. Every call gets a result, even one that a crash cut short. */
-export function transcriptOf(events: ChatEvent[]): Message[] {
+export function toMessages(events: ChatEvent[]): Message[] {
 	let messages: Message[] = [];
 	let open: Call[] = [];
 	const results = new Map<string, ResultMessage>();

@@ -32,7 +32,7 @@ function levelBelow(project: string, folders: string[]): string[] {
 }
 
 /** The project's names, top level first and then as deep as a few lines allow. */
-export function overviewOf(project: string): string {
+export function projectOverview(project: string): string {
 	const shown: string[] = [];
 	let room = maxCharacters;
 	for (let folders = ['']; folders.length > 0 && room >= 0; ) {

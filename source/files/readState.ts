@@ -7,7 +7,7 @@ import type {Location} from './location.ts';
 const hashLimit = 4 * 2 ** 20;
 
 /** Changes whenever the file's content does. Large files go by their size and times instead of being read. */
-export function fingerprintOf(file: string): string | undefined {
+export function readFingerprint(file: string): string | undefined {
 	const stats = unlessMissing(() => statSync(file));
 	if (!stats) return undefined;
 	if (!stats.isFile() || stats.size > hashLimit) return `${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
@@ -36,17 +36,22 @@ export class ReadState {
 	wrote(path: string, whole: boolean): FileRead | undefined {
 		const earlier = this.#byPath.get(path);
 		if (!whole && !earlier) return undefined;
-		return this.#keep({path, fingerprint: fingerprintOf(path) ?? '', throughLine: 0, whole: whole || !!earlier?.whole});
+		return this.#keep({
+			path,
+			fingerprint: readFingerprint(path) ?? '',
+			throughLine: 0,
+			whole: whole || !!earlier?.whole,
+		});
 	}
 
 	/** The result that showed it was cut short on its way to the model. */
-	doubt(fileRead: FileRead): FileRead {
+	markPartial(fileRead: FileRead): FileRead {
 		return this.#keep({...fileRead, throughLine: 0, whole: false});
 	}
 
 	assertCurrent({real, label}: Location): void {
 		const seen = this.#byPath.get(real);
-		const now = seen && fingerprintOf(real);
+		const now = seen && readFingerprint(real);
 		if (now && now !== seen.fingerprint) {
 			throw new Error(`${label} has changed since you last saw it. Read it again, then make your change.`);
 		}

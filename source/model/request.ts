@@ -111,7 +111,8 @@ export async function withRetries<T>(work: () => Promise<T>, signal: AbortSignal
 
 /** Waits before the next try, or gives up. */
 async function backOff(error: ModelError, retries: number, signal: AbortSignal, emit: Listener): Promise<void> {
-	const giveUp = (why: string, remedy?: string) => new ModelError('fatal', `${error.message} ${why}`, {remedy, fault: error.fault});
+	const giveUp = (why: string, remedy?: string) =>
+		new ModelError('fatal', `${error.message} ${why}`, {remedy, fault: error.fault});
 	if (retries === maxRetries.retryable) throw giveUp(`Gave up after ${retries + 1} tries.`);
 	const delayMs = Math.round(error.retryAfterMs ?? firstDelayMs * 2 ** retries * (0.75 + Math.random() / 4));
 	if (delayMs > maxWaitMs)

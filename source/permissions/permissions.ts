@@ -141,10 +141,14 @@ export class Permissions {
 		}
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
-			mayWriteAnywhere: acts.some(act =>
-				act.kind === 'opaque' ? !this.trustsTools : act.kind === 'run' && !isReadOnly(act),
-			),
+			mayWriteAnywhere: acts.some(act => this.#mayWriteAnywhere(act)),
 		};
+	}
+
+	#mayWriteAnywhere(act: Act): boolean {
+		if (act.kind === 'run') return !isReadOnly(act);
+		// A server on this machine can reach the project too.
+		return !this.trustsTools && (act.kind === 'opaque' || (act.kind === 'network' && !act.readOnly));
 	}
 
 	/** Finds out what `decide` needs to know from the grammar, the disk and the sandbox. */

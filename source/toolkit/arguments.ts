@@ -78,7 +78,7 @@ function reshaped(tool: string, calledAs: string, args: Args): Args {
 }
 
 /** The arguments under the tool's own names. One that is given under its own name always comes first. */
-export function withOwnNames({name, parameters}: ToolDefinition, calledAs: string, given: Args): Args {
+function withOwnNames({name, parameters}: ToolDefinition, calledAs: string, given: Args): Args {
 	const aliases = Object.hasOwn(argumentAliases, name) ? argumentAliases[name] : undefined;
 	if (!aliases) return given;
 	const args = {...reshaped(name, calledAs, given)};

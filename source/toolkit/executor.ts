@@ -239,7 +239,7 @@ export class Executor {
 		return {
 			...result,
 			text: clip(text, limit),
-			saw: result.saw && text.length > limit ? readState.doubt(result.saw) : result.saw,
+			saw: result.saw && text.length > limit ? readState.markPartial(result.saw) : result.saw,
 			display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
 		};
 	}

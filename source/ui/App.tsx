@@ -3,15 +3,13 @@ import {useEffect, useReducer, useState} from 'react';
 import {useApproval, useChat, useEvents, useToolExecutor} from '../../hooks/index.ts';
 import type {Assistant} from '../assistant/assistant.ts';
 import {Composer} from './composer/Composer.tsx';
-import {Controller} from './controller.ts';
+import {Controller, type Opening, start} from './controller.ts';
 import {ApprovalQuestion, useWhenQuiet} from './dialogs/ApprovalQuestion.tsx';
 import {Dialog, useDialogs} from './dialogs/Dialog.tsx';
-import {useActivity} from './live/activity.ts';
+import {useActivity, useStatus} from './live/activity.ts';
 import {SurroundingsContext} from './live/Panel.tsx';
-import {useStatus} from './live/useStatus.ts';
 import {Screen} from './output/screen.ts';
 import {Transcript} from './output/transcript.ts';
-import {type Opening, start} from './start.ts';
 import {asRow, style} from './style.ts';
 import {useShortcuts} from './useShortcuts.ts';
 

@@ -4,8 +4,8 @@ import {render} from 'ink';
 import type {Assistant} from '../assistant/assistant.ts';
 import {isWithin} from '../base/paths.ts';
 import {App} from './App.tsx';
+import type {Opening} from './controller.ts';
 import {layoutEngineReady} from './layoutEngine.ts';
-import type {Opening} from './start.ts';
 import {asRow, style, wrap} from './style.ts';
 
 function banner(project: string, home: string): string {

@@ -102,7 +102,7 @@ export class Checkpoints {
 	}
 
 	/** The net change to each file by these turns, or by all of this instance's. Undone turns do not count. */
-	changesOf(turnIds?: string[]): Promise<Display[]> {
+	diffs(turnIds?: string[]): Promise<Display[]> {
 		return this.#queue.run(async () => (await import('./history.ts')).netDiffs(await this.#openStore(), turnIds));
 	}
 

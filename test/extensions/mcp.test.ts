@@ -238,7 +238,7 @@ describe('trouble', () => {
 		await assistant.ready();
 		await expect.poll(() => events).toMatchObject([{text: expect.stringContaining('late did not start')}]);
 		folder.write('mended', '');
-		expect(Object.fromEntries(assistant.reports.mcp())).toEqual({
+		expect(Object.fromEntries(assistant.plugins.report('mcp'))).toEqual({
 			late: 'failed: it exited with code 1',
 			off: 'disabled',
 			'(trying again)': 'late',

@@ -5,7 +5,7 @@ import {describe, expect, onTestFinished, test, vi} from 'vitest';
 import {useChat, useToolExecutor} from '../../hooks/index.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {setUp} from '../support/cli.ts';
-import {call, chunk, done, raw} from '../support/server.ts';
+import {call, calls, chunk, done, raw} from '../support/server.ts';
 
 /** The hooks with no assistant take their project and model from the process. */
 async function enter(replies, files) {
@@ -95,6 +95,27 @@ describe('with no set-up', () => {
 		expect(exists('a.txt')).toBe(false);
 	});
 
+	const guard = {hooks: {PreToolUse: [{hooks: [{type: 'command', command: 'exit 2'}]}]}};
+
+	test.each([
+		['.inkling/settings.json', {permissions: {deny: ['Edit(keep.txt)']}}, 'forbids it'],
+		['.claude/settings.json', {permissions: {ask: ['Edit(keep.txt)']}}, 'asks first'],
+		['../home/.config/inkling/settings.json', {mode: 'plan'}, 'plan mode'],
+		['../home/.config/inkling/settings.json', guard, 'A hook blocked'],
+		['../home/.config/inkling/settings.json', {mode: 'sideways'}, 'Cannot use'],
+	])('%s with %j holds for the first action', async (file, settings, reason) => {
+		const {exists} = await enter([], {'keep.txt': '', [file]: JSON.stringify(settings)});
+		const {state} = mount(() => ({result: useToolExecutor(action({action: 'delete_file', file: 'keep.txt'}), false)}));
+		await expect.poll(() => state.result).toContain(reason);
+		expect(exists('keep.txt')).toBe(true);
+	});
+
+	test('a result is masked', async () => {
+		await enter([], {'.env': 'API_TOKEN=abcd1234efgh5678\n', log: 'sent abcd1234efgh5678'});
+		const {state} = mount(() => ({result: useToolExecutor(action({action: 'read_file', file: 'log'}), false)}));
+		await expect.poll(() => state.result).toBe('Read log: sent [masked:API_TOKEN]');
+	});
+
 	test('a failure is an error, not a rejection', async () => {
 		await enter([raw({error: 'no'}, 401)]);
 		const {state} = mount(both());
@@ -117,6 +138,21 @@ describe('with an assistant', () => {
 		await expect.poll(() => [app.lastFrame(), state.loading]).toEqual(['Early', true]);
 		stream.end(chunk({content: ' and late'}) + done);
 		await expect.poll(() => [app.lastFrame(), state.loading]).toEqual(['Early and late', false]);
+	});
+
+	test('each result is rendered before the call that waited for it starts', async () => {
+		const made = calls(['create_file', {file: 'a', content: 'x'}], ['read_file', {file: 'a'}]);
+		const {assistant} = assistantIn(await setUp([made, 'Finished']));
+		const {state} = mount(() => {
+			const chat = useChat(assistant);
+			return {...chat, results: useToolExecutor(chat.answer, chat.loading, assistant, 'results')};
+		});
+		const titles = () => state.results.map(result => result.title);
+		const atEachStart = [];
+		assistant.events.subscribe(event => event.type === 'tool_call' && atEachStart.push(titles()));
+		await state.send('go');
+		await expect.poll(() => state.answer).toBe('Finished');
+		expect([...atEachStart, titles()]).toEqual([[], ['Create a'], ['Create a', 'Read a']]);
 	});
 
 	test('identical answers each run once, and their results go back', async () => {

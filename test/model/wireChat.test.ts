@@ -161,14 +161,14 @@ describe('requests', () => {
 	});
 
 	test('a refused optional field is left out from then on', async () => {
-		const {ask, sent} = await modelAt([
+		const {request, sent} = await modelAt([
 			raw({detail: [{loc: ['body', 'stream_options'], msg: 'Extra inputs are not permitted'}]}, 422),
 			raw({error: {message: "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."}}, 400),
 			raw([{error: {message: 'Unknown name "max_completion_tokens": Cannot find field.'}}], 400),
 			'one',
 			'two',
 		]);
-		expect([(await ask(undefined, {maxOutput: 9})).text, (await ask(undefined, {maxOutput: 9})).text]).toEqual([
+		expect([(await request({maxOutput: 9})).message.text, (await request({maxOutput: 9})).message.text]).toEqual([
 			'one',
 			'two',
 		]);
@@ -177,8 +177,8 @@ describe('requests', () => {
 	});
 
 	test('a refusal that goes on is reported', async () => {
-		const {ask, server} = await modelAt(Array(5).fill(raw({error: 'bad stream_options'}, 400)));
-		await expect(ask()).rejects.toThrow('bad stream_options');
+		const {request, server} = await modelAt(Array(5).fill(raw({error: 'bad stream_options'}, 400)));
+		await expect(request()).rejects.toThrow('bad stream_options');
 		expect(server.requests).toHaveLength(2);
 	});
 

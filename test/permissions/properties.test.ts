@@ -116,13 +116,13 @@ test.each([
 	['touch x; case a in esac', []],
 ])('"always" for %s offers %j', async (line, expected) => {
 	const {judge, permissions, assistant, events} = judgeIn({'d/a': ''});
-	permissions.approvals.attach();
+	const detach = permissions.approvals.attach();
 	assistant.events.subscribe(
 		event => event.type === 'approval' && permissions.approvals.answer(event.request.callId, {choice: 'always'}),
 	);
 	await judge(line);
 	expect(events.find(event => event.type === 'approval').request.rules).toEqual(expected);
-	permissions.approvals.interactive = false;
+	detach();
 	expect((await judge(line)).verdict).toBe(expected.length > 0 ? 'allow' : 'ask');
 	expect((await judge('rm a.log')).verdict).toBe('ask');
 });

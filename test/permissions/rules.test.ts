@@ -75,7 +75,7 @@ test("Claude Code's rules load quietly, and those with a counterpart hold", asyn
 
 test('a pattern with nothing to be tried on restricts the whole tool, and allows nothing', () => {
 	const verdict = (mode, permissions) =>
-		decide(projectWith({}, {mode, permissions}).assistant.permissions, 'deploy', [{kind: 'opaque'}]).verdict;
+		decide(projectWith({}, {mode, permissions}).assistant.permissions.policy, 'deploy', [{kind: 'opaque'}]).verdict;
 	expect([verdict('full', {deny: ['deploy(prod)']}), verdict('edit', {allow: ['deploy(prod)']})]).toEqual([
 		'deny',
 		'ask',

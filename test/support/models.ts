@@ -1,6 +1,7 @@
 import {Events} from '../../source/base/events.ts';
 import {connect} from '../../source/model/connect.ts';
 import {providers} from '../../source/model/providers.ts';
+import {requestAnswer} from '../../source/model/request.ts';
 import {loadSettings} from '../../source/settings/settings.ts';
 import {scratch} from './scratch.ts';
 import {raw, scriptedServer, sse} from './server.ts';
@@ -56,6 +57,13 @@ export async function modelAt(replies, {provider, routes, wire, env, ...override
 		notices,
 		signal,
 		ask,
+		/** With every retry. */
+		request: more =>
+			requestAnswer(
+				model,
+				{system: 'Be brief.', messages: [user('hi')], tools: [readTool], ...more},
+				{toolCalls: 'auto', signal, emit: bus.emit},
+			),
 		facts: () => model.facts(signal),
 		sent: (index = -1) => server.requests.at(index).body,
 	};

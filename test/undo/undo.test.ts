@@ -158,18 +158,18 @@ test('rewind takes back several turns or none, with a preview and net diffs', as
 	const start = tree();
 	const ids = [(await turn('echo b > f; echo x > g')).id, (await turn('echo c > f; rm g binary')).id];
 	const end = tree();
-	expect(await checkpoints.changesOf()).toMatchObject([
+	expect(await checkpoints.diffs()).toMatchObject([
 		{kind: 'summary', text: 'binary: deleted'},
 		{kind: 'diff', file: 'f', hunks: [{lines: ['-a', '+c']}]},
 	]);
-	expect((await checkpoints.changesOf([ids[0]])).map(display => display.file)).toEqual(['f', 'g']);
+	expect((await checkpoints.diffs([ids[0]])).map(display => display.file)).toEqual(['f', 'g']);
 	expect(await checkpoints.rewind(ids, {dryRun: true})).toMatchObject({outcome: 'preview', restored: ['binary', 'f']});
 	write('f', 'mine\n');
 	expect((await checkpoints.rewind(ids)).outcome).toBe('conflict');
 	write('f', 'c\n');
 	expect(tree()).toEqual(end);
 	await checkpoints.rewind(ids);
-	expect([tree(), await checkpoints.changesOf()]).toEqual([start, []]);
+	expect([tree(), await checkpoints.diffs()]).toEqual([start, []]);
 	await checkpoints.redo();
 	expect(tree()).toEqual(end);
 });
@@ -210,7 +210,7 @@ test('a background command is covered to the end of each turn', async () => {
 	write('f', '1');
 	expect(await checkpoints.endTurn()).toEqual(['f']);
 	checkpoints.beginTurn({id: '2', label: ''});
-	await checkpoints.changesOf();
+	await checkpoints.diffs();
 	write('f', '2');
 	stop();
 	expect(await checkpoints.endTurn()).toEqual(['f']);

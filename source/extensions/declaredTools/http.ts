@@ -99,7 +99,7 @@ export const compileHttp: Compiler = (field, context) => {
 	const anyArguments = Object.fromEntries(context.parameters.map(name => [name, 'x']));
 	return {
 		readOnly,
-		effects: networkEffects(() => urlFor(anyArguments).hostname),
+		effects: networkEffects(readOnly, () => urlFor(anyArguments).hostname),
 		timeoutSeconds: timeout,
 		async execute(args, {signal, limit}) {
 			let url = urlFor(args);

@@ -20,9 +20,10 @@ export type Action = Pick<ToolDefinition<Params>, 'execute' | 'effects' | 'readO
 export type Compiler = (field: Field, context: ResourceContext) => Action | Promise<Action>;
 
 /** No argument can choose the host, so it is known at load. Without one, as when a variable is not set, there are none. */
-export function networkEffects(findHost: () => string | undefined): Action['effects'] {
+export function networkEffects(readOnly: boolean, findHost: () => string | undefined): Action['effects'] {
 	const host = unlessFailing(findHost);
-	return host ? () => [{kind: 'network', host}] : undefined;
+	if (!host) return undefined;
+	return () => (readOnly ? [{kind: 'network', host}] : [{kind: 'network', host}, {kind: 'opaque'}]);
 }
 
 export const scalar = z.union([z.string(), z.number(), z.boolean()], 'expected text, a number or a boolean');

@@ -87,7 +87,7 @@ export const compileSql: Compiler = (field, context) => {
 	const readOnly = fields.readOnly ?? /^(select|with|values|table|show)$/i.test(verb);
 	return {
 		readOnly,
-		effects: networkEffects(() => postgresHost(connection.fill({}))),
+		effects: networkEffects(readOnly, () => postgresHost(connection.fill({}))),
 		timeoutSeconds: fields.timeout,
 		async execute(args, {signal, limit, workspace}) {
 			const address = connection.fill(args);

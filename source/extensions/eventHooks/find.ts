@@ -55,5 +55,8 @@ export async function hooksIn(sources: SettingsSource[], context: PluginContext)
 			const run: Runnable['run'] = own?.run ?? ((fields, signal) => runHook(hook, fields, context, signal));
 			return {trust: own?.trust, activate: () => void active.push({...hook, run})};
 		});
-	return [...(await Promise.all(each)), {activate: () => (active.length > 0 ? new HooksPlugin(active, context) : undefined)}];
+	return [
+		...(await Promise.all(each)),
+		{activate: () => (active.length > 0 ? new HooksPlugin(active, context) : undefined)},
+	];
 }

@@ -8,7 +8,7 @@ import type {ToolContext, ToolOutput} from '../../toolkit/tool.ts';
 import {labelFor, type PluginContext} from '../extension.ts';
 import type {Hook, HookEvent} from './config.ts';
 import type {Reply} from './run.ts';
-import {responseOf, type ToolView, viewsFor} from './toolView.ts';
+import {type ToolView, toolResponse, viewsFor} from './toolView.ts';
 
 export type Runnable = Hook & {run(fields: object, signal?: AbortSignal): Promise<Reply>};
 
@@ -68,7 +68,9 @@ export class HooksPlugin implements Plugin {
 		const refusal = joined(replies, 'block') ?? this.#stop;
 		if (refusal) throw new Refusal(`A hook blocked this: ${refusal}`);
 		const {permission, reason} =
-			replies.find(each => each.permission === 'ask') ?? replies.find(each => each.permission) ?? {};
+			replies.find(each => each.permission === 'ask') ??
+			replies.find(each => each.permission && !each.view.isGuess) ??
+			{};
 		const {updatedInput, view} = replies.findLast(each => each.updatedInput) ?? {};
 		return {permission, reason, args: updatedInput && view?.toOwn(updatedInput), note: joined(replies, 'context')};
 	}
@@ -77,7 +79,7 @@ export class HooksPlugin implements Plugin {
 		const replies = await this.#fireForCall(
 			'PostToolUse',
 			call,
-			view => ({tool_response: responseOf(view, output)}),
+			view => ({tool_response: toolResponse(view, output)}),
 			signal,
 		);
 		const words = [joined(replies, 'block'), joined(replies, 'context')].filter(Boolean).join('\n');

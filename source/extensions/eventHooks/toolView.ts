@@ -3,7 +3,7 @@ import type {ResultMessage} from '../../base/messages.ts';
 import {shellWord} from '../../base/text.ts';
 import type {Act} from '../../permissions/decide.ts';
 import {matchesPath} from '../../permissions/pathRules.ts';
-import {matchesCommand, type Rule, subjectOf} from '../../permissions/rules.ts';
+import {type Rule, subjectOf} from '../../permissions/rules.ts';
 import type {AcceptedCall} from '../../toolkit/plugin.ts';
 import type {PluginContext} from '../extension.ts';
 import type {Hook} from './config.ts';
@@ -11,7 +11,13 @@ import type {Hook} from './config.ts';
 type Args = Record<string, unknown>;
 
 /** A call as a hook sees it. `toOwn` turns the hook's `updatedInput` back into the tool's arguments. */
-export type ToolView = {name: string; input: Args; toOwn(updated: Args): Args};
+export type ToolView = {
+	name: string;
+	input: Args;
+	toOwn(updated: Args): Args;
+	/** The hook's `if` could not be ruled out, so it may stop the call, but not allow it. */
+	isGuess?: boolean;
+};
 
 const writing = {name: 'Write', keys: {file: 'file_path'}};
 
@@ -76,28 +82,28 @@ export async function viewsFor({matches, condition}: Hook, call: AcceptedCall, c
 	const familiar = familiarView(call, own);
 	// Each group is one thing that the call does, under each name that it could have.
 	const groups = familiar ? [[familiar]] : call.acts.map(act => effectViews(act, own));
-	if (condition) {
-		const verdicts = await Promise.all([own, ...groups.flat()].map(view => meets(condition, view, context)));
-		if (!verdicts.includes(true)) return [];
-	}
+	const verdicts = condition
+		? await Promise.all([own, ...groups.flat()].map(view => meets(condition, view, context)))
+		: ['yes'];
+	if (verdicts.every(verdict => verdict === 'no')) return [];
 	const matched = groups.flatMap(views => views.find(view => matches(view.name)) ?? []);
 	const prefersOwn = matched.length === 0 || !(familiar || call.acts.every(act => act.kind === 'delete'));
-	return prefersOwn && matches(own.name) ? [own] : matched;
+	const views = prefersOwn && matches(own.name) ? [own] : matched;
+	return views.map((view): ToolView => ({...view, isGuess: !verdicts.includes('yes')}));
 }
 
-export function responseOf({name, input}: ToolView, {text, ran}: Pick<ResultMessage, 'text' | 'ran'>): Args {
+export function toolResponse({name, input}: ToolView, {text, ran}: Pick<ResultMessage, 'text' | 'ran'>): Args {
 	if (name === 'Bash') return {stdout: text, stderr: '', interrupted: false, exit_code: ran ? ran.exitCode : 0};
 	if (name === 'Read') return {type: 'text', file: {filePath: input.file_path, content: text}};
 	return {filePath: input.file_path, success: true, content: [{type: 'text', text}]};
 }
 
 /** Whether a hook's `if` describes this call, or for a command, any part of it. */
-async function meets(rule: Rule, {name, input}: ToolView, {permissions}: PluginContext): Promise<boolean> {
-	if (rule.subject !== subjectOf(name.toLowerCase())) return false;
-	const {pattern} = rule;
-	if (pattern === undefined) return true;
+async function meets(rule: Rule, {name, input}: ToolView, {permissions}: PluginContext) {
+	if (rule.subject !== subjectOf(name.toLowerCase())) return 'no';
+	if (rule.pattern === undefined) return 'yes';
 	if (name !== 'Bash')
-		return typeof input.file_path === 'string' && matchesPath(rule, input.file_path, permissions.places);
-	const {mayRun} = await import('../../permissions/shell/script.ts');
-	return mayRun(pattern, String(input.command), permissions);
+		return typeof input.file_path === 'string' && matchesPath(rule, input.file_path, permissions.places) ? 'yes' : 'no';
+	const {runsMatch} = await import('../../permissions/shell/script.ts');
+	return runsMatch(rule.pattern, String(input.command), permissions.policy);
 }

@@ -58,7 +58,9 @@ async function instructionsPlugin(context: PluginContext): Promise<Plugin> {
 		onEvent: event => instructions?.follow(event),
 		async afterCall({acts}, {text}, {limit, isSubagent}) {
 			// What a subagent is told does not reach this conversation.
-			const files = isSubagent ? [] : acts.flatMap(act => ('location' in act ? act.location.real : []));
+			const files = isSubagent
+				? []
+				: acts.flatMap(act => ('location' in act ? act.location[act.kind === 'delete' ? 'entry' : 'real'] : []));
 			const choices = files.flatMap(real => [
 				...above(real, project, folders[0]),
 				...rules.flatMap(({file, covers}) => (covers?.(real) ? [[file]] : [])),

@@ -16,13 +16,13 @@ import {megabytes, oneLine, tail} from '../../base/text.ts';
 import {startProcess} from '../../exec/process.ts';
 import type {LocalServer, RemoteServer} from './config.ts';
 
-export const messageLimit = 16 * 2 ** 20;
-export const overLimit = `it sent a message over the limit of ${megabytes(messageLimit)}`;
+const messageLimit = 16 * 2 ** 20;
+const overLimit = `it sent a message over the limit of ${megabytes(messageLimit)}`;
 
 const maxRestMs = 100;
 
 /** Rests after each piece for longer than the piece took to handle, so that a flood leaves time for the chat. */
-export async function* paced<Piece>(stream: Readable): AsyncGenerator<Piece> {
+async function* paced<Piece>(stream: Readable): AsyncGenerator<Piece> {
 	for await (const piece of stream) {
 		const started = performance.now();
 		yield piece;

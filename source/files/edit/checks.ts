@@ -8,7 +8,7 @@ const elision =
 const minLinesLost = 4;
 
 /** Refuses a change that drops lines and leaves a remark standing in for them. */
-export function assertNoPlaceholder(
+export function assertNoElision(
 	{added, removed}: {added: number; removed: number},
 	before: string[],
 	after: string[],

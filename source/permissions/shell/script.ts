@@ -199,8 +199,9 @@ export async function readScript(source: string, policy: Policy): Promise<Script
 	return script;
 }
 
-/** Whether a deny rule with this pattern would catch the command, or it cannot be told what the command runs. */
-export async function mayRun(pattern: string, command: string, policy: Policy): Promise<boolean> {
+/** Whether a deny rule with this pattern would catch the command. It is `maybe` when what it runs cannot be told. */
+export async function runsMatch(pattern: string, command: string, policy: Policy): Promise<'yes' | 'maybe' | 'no'> {
 	const {forms, hides, unclear} = await parseScript(command, policy.places);
-	return hides || unclear !== undefined || forms.some(form => matchesCommand(pattern, form));
+	if (forms.some(form => matchesCommand(pattern, form))) return 'yes';
+	return hides || unclear !== undefined ? 'maybe' : 'no';
 }

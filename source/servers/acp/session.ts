@@ -26,7 +26,7 @@ import {CallDescriber, View} from './view.ts';
 const fileOf = ({settings}: Assistant, sessionId: string) =>
 	path.join(conversationsFolder(settings.folders.data, settings.project), `${encodeURIComponent(sessionId)}.v1.mode`);
 
-export function saveMode(assistant: Assistant, sessionId: string, mode: Mode): void {
+function saveMode(assistant: Assistant, sessionId: string, mode: Mode): void {
 	savePrivately(fileOf(assistant, sessionId), mode);
 }
 
@@ -45,7 +45,7 @@ function optionsFor({rules}: ApprovalRequest): PermissionOption[] {
 }
 
 /** Gives nothing when the question was cancelled. An editor that cannot ask, or answers oddly, has said no. */
-export async function askEditor(
+async function askEditor(
 	editor: AgentContext,
 	{sessionId, request, toolCall}: {sessionId: string; request: ApprovalRequest; toolCall: ToolCallUpdate},
 	signal: AbortSignal,

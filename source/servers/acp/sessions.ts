@@ -10,8 +10,7 @@ import {
 import {type Assistant, createAssistant} from '../../assistant/assistant.ts';
 import {unlessMissing} from '../../base/errors.ts';
 import type {ChatEvent} from '../../base/events.ts';
-import {conversationsFolder, conversationsRoot} from '../../conversations/format.ts';
-import {savedConversations} from '../../conversations/list.ts';
+import {conversationsFolder, conversationsRoot, savedConversations} from '../../conversations/format.ts';
 import {type Overrides, userFolders} from '../../settings/settings.ts';
 import {badRequest} from './prompt.ts';
 import {Session, savedMode} from './session.ts';

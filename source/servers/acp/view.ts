@@ -4,11 +4,18 @@ import type {SessionUpdate, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind}
 import type {Assistant} from '../../assistant/assistant.ts';
 import {narrator} from '../../base/describe.ts';
 import type {ApprovalRequest, ChatEvent} from '../../base/events.ts';
-import {type Call, type Display, type Hunk, newId, type ResultMessage, type UserMessage} from '../../base/messages.ts';
+import {
+	type Call,
+	type Display,
+	type Hunk,
+	newId,
+	parseArguments,
+	type ResultMessage,
+	type UserMessage,
+} from '../../base/messages.ts';
 import {isWithin} from '../../base/paths.ts';
 import {tail} from '../../base/text.ts';
 import {resolvePath} from '../../files/location.ts';
-import {parseArguments} from '../../base/messages.ts';
 import type {Effect} from '../../toolkit/tool.ts';
 
 /** A call with several effects is shown as the first of these that it has. */

@@ -3,12 +3,12 @@ import {createServer, type IncomingMessage, type ServerResponse, STATUS_CODES} f
 import type {AddressInfo} from 'node:net';
 import type {Duplex} from 'node:stream';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {runTurn, summaryOf, type TurnReport} from '../../assistant/turn.ts';
+import {runTurn, summarizeTurn, type TurnReport} from '../../assistant/turn.ts';
 import {isAbortError, Queue} from '../../base/async.ts';
 import {codeOf, messageOf, UsageError} from '../../base/errors.ts';
 import {assertAccess, Rejection, readPrompt} from './request.ts';
 
-export type Reply = {status: number; body: {success: boolean; error?: string; data?: object}};
+type Reply = {status: number; body: {success: boolean; error?: string; data?: object}};
 
 const maxQueued = 32;
 
@@ -34,7 +34,7 @@ function messageIn({answer, calls}: TurnReport): object {
  * Gives each request a conversation of its own, one after another. Run together, one's checkpoint would take in
  * another's changes, and undo could not tell them apart.
  */
-export class Turns {
+class Turns {
 	readonly #assistant: Assistant;
 	readonly #queue = new Queue();
 
@@ -58,7 +58,7 @@ export class Turns {
 		signal.addEventListener('abort', () => chat.interrupt());
 		try {
 			const report = await runTurn(this.#assistant, query);
-			const summary = summaryOf(report, history.conversation.id, performance.now() - started);
+			const summary = summarizeTurn(report, history.conversation.id, performance.now() - started);
 			const data = {
 				query,
 				llm_response: {message: messageIn(report)},

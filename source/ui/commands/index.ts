@@ -9,7 +9,7 @@ import {context, cost, doctor, mode, permissions, reports, tools} from './inspec
 import {diff, redo, rewind, undo} from './undo.ts';
 
 /** The name that takes the fewest changed letters to reach. */
-export function nearest(typed: string, names: string[]): string | undefined {
+function nearest(typed: string, names: string[]): string | undefined {
 	const distance = (name: string) =>
 		diffChars(typed.slice(0, 40), name).reduce(
 			(sum, part) => sum + (part.added || part.removed ? part.value.length : 0),
@@ -31,7 +31,7 @@ const keys: Array<[string, string]> = [
 	['!command', 'Run a command, and show the model its output'],
 ];
 
-export function helpFor(list: (assistant: Assistant) => Array<Pick<Command, 'name' | 'description'>>): Command {
+function helpFor(list: (assistant: Assistant) => Array<Pick<Command, 'name' | 'description'>>): Command {
 	return {
 		name: 'help',
 		description: 'List the commands and keys',
@@ -46,7 +46,7 @@ export function helpFor(list: (assistant: Assistant) => Array<Pick<Command, 'nam
 	};
 }
 
-export const model: Command = {
+const model: Command = {
 	name: 'model',
 	description: 'Change the model; the conversation stays',
 	async run(ui, id) {

@@ -81,7 +81,7 @@ export const diff: Command = {
 	description: "Show this conversation's file changes",
 	anyTime: true,
 	async run({assistant: {history, workspace}, transcript}) {
-		const changes = await workspace.checkpoints.changesOf(history.conversation.turnIds());
+		const changes = await workspace.checkpoints.diffs(history.conversation.turnIds());
 		if (changes.length === 0) transcript.say('No files have been changed.');
 		for (const change of changes) {
 			const title =
