@@ -35,7 +35,7 @@ function chosenTasks(which: string) {
 	});
 }
 
-function summarizeTurn(results: Result[]) {
+function summarize(results: Result[]) {
 	const solved = (some: Result[]) => `${some.filter(result => !result.fault).length}/${some.length}`;
 	const total = (key: 'requests' | 'sent' | 'generated' | 'seconds') =>
 		Math.round(results.reduce((sum, result) => sum + result[key], 0));
@@ -86,7 +86,7 @@ runCommand(async () => {
 		fs.mkdirSync(folder, {mode: 0o700});
 		process.once('exit', () => fs.removeSync(folder));
 	}
-	const table: Record<string, ReturnType<typeof summarizeTurn>> = {};
+	const table: Record<string, ReturnType<typeof summarize>> = {};
 	for (const entry of values.run) {
 		const [, name, command] = /^(\w+)=(.+)$/s.exec(entry) ?? [];
 		if (!name || !command) throw new Error(`--run takes NAME=COMMAND, got "${entry}".`);
@@ -98,7 +98,7 @@ runCommand(async () => {
 			const stop = result.stoppedBy ? `, stopped at the limit of ${result.stoppedBy}` : '';
 			console.error(`${name} ${task.name}: ${result.fault ?? 'solved'} (${Math.round(result.seconds)} s${stop})`);
 		}
-		table[name] = summarizeTurn(results);
+		table[name] = summarize(results);
 	}
 	console.table(table);
 });

@@ -155,7 +155,8 @@ test.each([
 ])('%j declares the host %s', async (run, host) => {
 	const {registry} = await load(declare(run), {env: {BASE: 'http://me:secret@base.example.test'}});
 	const tool = registry.definitions().find(({name}) => name === 'it');
-	expect(tool.effects?.({x: 'a'})).toEqual(host && [{kind: 'network', host}]);
+	const rest = tool.readOnly ? [] : [{kind: 'opaque'}];
+	expect(tool.effects?.({x: 'a'})).toEqual(host && [{kind: 'network', host}, ...rest]);
 });
 
 test.each(['plan', 'ask', 'edit', 'auto'])('in %s mode, only a read-only network tool runs unasked', async mode => {
