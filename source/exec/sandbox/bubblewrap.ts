@@ -129,6 +129,7 @@ function mountArguments(policy: Policy, mountPoints: string[], env: Environment)
 		// NixOS keeps its programs behind this link.
 		['/run/current-system', ...kept].map(folder => ['--ro-bind-try', folder, folder]),
 		[project, ...pinned].map(folder => ['--bind', folder, folder]),
+		existing(policy.uncovered ?? []).map(file => (isWithin(project, file) ? ['--ro-bind', file, file] : [])),
 		readOnly.map(file => ['--ro-bind', mountPoints.includes(file) ? vacant : file, file]),
 		hidden.map(file =>
 			hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', policy.shown.get(file) ?? unreadable, file],

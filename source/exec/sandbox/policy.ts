@@ -24,6 +24,8 @@ export type Policy = {
 	folder: string;
 	temp: string;
 	readOnly: string[];
+	/** What undo has no copy of. It is read-only too, but a folder above it may be renamed, which loses nothing. */
+	uncovered?: string[];
 	hidden: string[];
 	/** Hidden paths, or folders in them, that show something after all: themselves, or a substitute. Read-only. */
 	shown: Map<string, string>;

@@ -12,7 +12,7 @@ import {bubblewrap} from './bubblewrap.ts';
 import {type Backend, buildPolicy, type Confined, TrackedSecrets} from './policy.ts';
 import {seatbelt, seatbeltProgram} from './seatbelt.ts';
 
-type Confine = (program: Program, env: Environment) => Confined;
+type Confine = (program: Program, env: Environment, uncovered?: string[]) => Confined;
 
 const selfTestSeconds = 10;
 
@@ -63,13 +63,13 @@ async function setUp(places: Places, searchPath: string | undefined): Promise<Co
 		project,
 		entry => isProtectedName(entry.name) || (!entry.isDirectory() && isSecretName(entry.name)),
 	);
-	const confine: Confine = (program, env) => {
+	const confine: Confine = (program, env, uncovered) => {
 		const policy = buildPolicy(places, finder, folder);
 		const [root] = projectFolders(places);
 		const secrets = policy.hidden.filter(file => isWithin(root, file) && isSecretName(path.basename(file)));
 		const shown = new Map(tracked?.prepareViews(secrets, reader => backend(reader, {}, policy)));
 		if (outputs) shown.set(outputs, outputs);
-		return backend(program, env, {...policy, shown});
+		return backend(program, env, {...policy, shown, uncovered});
 	};
 	await selfTest(confine, path.join(folder, 'outside'));
 	return confine;
@@ -89,6 +89,15 @@ export class Sandbox {
 	/** Why there is no sandbox here, or `undefined` if it works. */
 	problem(): Promise<string | undefined> {
 		return this.#open().then(() => undefined, messageOf);
+	}
+
+	/** This sandbox for one call, with what its checkpoint left uncovered read-only. */
+	withUncovered(paths: string[]): Sandbox {
+		const narrowed = new Sandbox(this.#places, this.#searchPath);
+		narrowed.#opening = this.#open().then(confine => (program, env) => confine(program, env, paths));
+		// A failure is reported when it is used.
+		narrowed.#opening.catch(() => {});
+		return narrowed;
 	}
 
 	/** Throws rather than let a program run unconfined. */

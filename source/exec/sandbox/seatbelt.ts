@@ -23,7 +23,7 @@ const inAnyCase = (name: string) =>
 	name.replace(/[a-z]/g, letter => `[${letter}${letter.toUpperCase()}]`).replaceAll('.', '[.]');
 
 /** The last rule that matches wins. Paths go in as parameters, so that no name can be read as part of the profile. */
-export const seatbelt: Backend = (program, env, {project, temp, readOnly, hidden, shown}) => {
+export const seatbelt: Backend = (program, env, {project, temp, readOnly, uncovered = [], hidden, shown}) => {
 	const parameters: string[] = [];
 	const subpaths = (files: string[]) =>
 		files.map(file => `(subpath (param "P${parameters.push(file) - 1}"))`).join(' ');
@@ -34,7 +34,7 @@ export const seatbelt: Backend = (program, env, {project, temp, readOnly, hidden
 	const profile = [
 		basics,
 		`(allow file-write* ${inProject})`,
-		`(deny file-write* ${subpaths(readOnly)} ${atAnyDepth.join(' ')})`,
+		`(deny file-write* ${subpaths([...readOnly, ...uncovered])} ${atAnyDepth.join(' ')})`,
 		`(deny file-read-data file-write* ${subpaths(hidden)})`,
 		`(allow file-read-data ${subpaths([temp, ...asTheyAre])})`,
 		`(allow file-read-data file-write* ${inTemp})`,
