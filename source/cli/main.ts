@@ -1,7 +1,7 @@
-import {constants} from 'node:os';
 import packageJson from '../../package.json' with {type: 'json'};
 import {type Assistant, createAssistant} from '../assistant/assistant.ts';
 import {codeOf, messageOf, UsageError} from '../base/errors.ts';
+import {closeBeforeExit, isLeaving, leave, leaveOn} from './exit.ts';
 import {type Flags, help, readFlags} from './flags.ts';
 import {readPrompt, runHeadless} from './pipe.ts';
 import {claimStdout, flushStreams, isTerminal, print, printError} from './streams.ts';
@@ -20,6 +20,7 @@ async function run(): Promise<number> {
 		return 0;
 	}
 	const assistant = createAssistant({...flags.settings, trust: flags.trust});
+	closeBeforeExit(assistant);
 	try {
 		return await dispatch(assistant, flags);
 	} finally {
@@ -38,6 +39,7 @@ async function dispatch(assistant: Assistant, flags: Flags): Promise<number> {
 		claimStdout();
 		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat, flags.resume);
 	}
+	leaveOn('SIGINT');
 	const {openChat} = await import('../ui/open.tsx');
 	const resumed = flags.resume === undefined ? undefined : assistant.history.resume(flags.resume);
 	return openChat(assistant, {prompt: argument, resumed, choosesConversation: flags.choosesConversation});
@@ -48,14 +50,14 @@ function explain(error: unknown): number {
 	return error instanceof UsageError ? 2 : 1;
 }
 
-// Leaving through `process.exit` runs the handlers that restore the terminal and end child processes.
-for (const signal of ['SIGTERM', 'SIGHUP'] as const)
-	process.on(signal, () => process.exit(128 + constants.signals[signal]));
-process.on('uncaughtException', error => process.exit(codeOf(error) === 'EPIPE' ? 0 : explain(error)));
+leaveOn('SIGTERM');
+leaveOn('SIGHUP');
+// Once the terminal or the pipe has gone, every write to it fails, that of an explanation too.
+process.on('uncaughtException', error => isLeaving() || leave(codeOf(error) === 'EPIPE' ? 0 : explain(error)));
 
 void run()
 	.catch(explain)
 	.then(async exitCode => {
 		await flushStreams();
-		process.exit(exitCode);
+		if (!isLeaving()) process.exit(exitCode);
 	});

@@ -16,7 +16,6 @@ function banner(project: string, home: string): string {
 
 export async function openChat(assistant: Assistant, opening: Opening): Promise<number> {
 	await layoutEngineReady;
-	process.once('SIGINT', () => process.exit(130));
 	// Node ignores this signal, so that a write past `ulimit -f` merely fails. Ink's exit hook would make it fatal.
 	process.on('SIGXFSZ', () => {});
 	process.stdout.write(banner(assistant.settings.project, assistant.settings.folders.home));
