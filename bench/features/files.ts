@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
+import {execFileSync} from 'node:child_process';
 import {call, calls} from '../../test/harness/model.ts';
 import {times} from './inputs.ts';
-import {excess, median} from './measure.ts';
+import {excess, median, megabytesOf} from './measure.ts';
 import {type Feature, inPieces, vastWindow} from './stage.ts';
 
 const repeats = 9;
@@ -77,6 +78,44 @@ const searchAndCheckpoint: Feature = {
 	},
 };
 
+const largeCheckpoint: Feature = {
+	rows: [
+		{name: 'Large project: first command'},
+		{name: 'Large project: later command'},
+		{name: 'Large project: first command of a later run'},
+		{name: 'Large project: peak memory', unit: 'MB'},
+		{name: 'Large project: store', unit: 'MB'},
+		{name: 'Large project: undo of removing it all'},
+	],
+	sizes: [20_000, 200_000],
+	of: 'files',
+	async run(stage, size) {
+		const {inputs, steps, model, start, succeeded, home, read} = stage;
+		const files = inputs.project(stage, size, 30);
+		const before = files.filter((_, index) => index % 100 === 0).map(file => [file, read(file)] as const);
+		const full = ['--mode', 'full'];
+		const touch = (n: number) => call('run_command', {command: `touch new${n}`});
+		const samples = await steps(times(4, touch), full);
+		const later = await steps([touch(4)], full);
+		const store = execFileSync('du', ['-sm', `${home}/.local/share/inkling/checkpoints/v1`], {encoding: 'utf8'});
+
+		let peak = 0;
+		model.script.push(touch(5), touch(6), () => {
+			peak = megabytesOf(running.child.pid ?? 0, 'VmHWM');
+			return 'Done.';
+		});
+		const running = start(['-p', 'Go.', ...full]);
+		await succeeded(running);
+
+		await steps([call('run_command', {command: 'rm -r ./*', timeout: 3600})], full);
+		assert.ok(!files.some(stage.exists));
+		const undone = await stage.whole(['undo']);
+		assert.ok(files.every(stage.exists) && before.every(([file, text]) => read(file) === text));
+		const sizes = [{value: peak}, {value: Number.parseInt(store, 10)}];
+		return [median(samples.slice(0, 1)), median(samples.slice(1)), median(later), ...sizes, undone];
+	},
+};
+
 const undo: Feature = {
 	rows: [{name: 'Undo, whole run'}],
 	sizes: [200, 2000],
@@ -121,4 +160,4 @@ const manyCalls: Feature = {
 	},
 };
 
-export const fileFeatures = [read, edit, searchAndCheckpoint, undo, textCall, manyCalls];
+export const fileFeatures = [read, edit, searchAndCheckpoint, largeCheckpoint, undo, textCall, manyCalls];

@@ -6,22 +6,49 @@ import {narrator} from '../base/describe.ts';
 import {printable} from '../base/text.ts';
 import {accessToken, tokenVariable} from '../servers/http/request.ts';
 import {listen} from '../servers/http/server.ts';
-import {type Direction, reportLines, type UndoOptions} from '../undo/report.ts';
+import {type Choice, type Direction, reportLines, reverseWithQuestions, type UndoReport} from '../undo/report.ts';
+import {closeBeforeExit} from './exit.ts';
 import type {Flags} from './flags.ts';
 import {claimStdout, isTerminal, print, printError} from './streams.ts';
 
-/** Gives the exit code, which is 1 after a conflict or when there was nothing to do. */
-async function runUndo(direction: Direction, {workspace}: Assistant, options?: UndoOptions): Promise<number> {
-	const report = await workspace.checkpoints[direction](options);
+function showUndo(report: UndoReport): void {
 	const text = reportLines(report).join('\n');
-	if (report.outcome === 'conflict' || report.outcome === 'nothing') {
-		printError(
-			report.outcome === 'conflict' ? `${text}\nPass --force to overwrite them; that can be taken back too.` : text,
-		);
-		return 1;
-	}
-	print(`${printable(text)}\n`);
-	return 0;
+	if (report.outcome === 'done') print(`${printable(text)}\n`);
+	else printError(text);
+}
+
+/** A choice is given by its first letter, and Enter gives the first. Anything else declines. */
+async function askAtTerminal(title: string, choices: Choice[]): Promise<Choice | undefined> {
+	const {createInterface} = await import('node:readline');
+	const lines = createInterface({input: process.stdin, terminal: false});
+	const words = choices.map(({label}) => `[${label.charAt(0).toLowerCase()}]${label.slice(1)}`);
+	process.stderr.write(`${title} ${words.join(', ')} (Enter: ${choices[0]?.label.toLowerCase()}) `);
+	const {value: line} = await lines[Symbol.asyncIterator]().next();
+	lines.close();
+	return choices.find(({label}) => line !== undefined && label.toLowerCase().startsWith(line.trim().toLowerCase()));
+}
+
+function forceAdvice({outcome, hasGitConflict, direction}: UndoReport): string | undefined {
+	if (outcome === 'unconfirmed') return 'Nothing was changed. Pass --force to go ahead; that can be taken back too.';
+	if (outcome === 'uncovered') return 'Pass --force to pass over it; the next undo then takes the turn before.';
+	if (outcome !== 'conflict') return undefined;
+	return hasGitConflict
+		? `Pass --force to leave git as it is and ${direction} only the files; that can be taken back too.`
+		: 'Pass --force to overwrite them; that can be taken back too.';
+}
+
+/** Gives the exit code, which is 1 unless it was done. */
+async function runUndo(direction: Direction, {workspace}: Assistant, force?: boolean): Promise<number> {
+	const canAsk = isTerminal(0) && isTerminal(2);
+	const report = await reverseWithQuestions(options => workspace.checkpoints[direction]({...options, canAsk, force}), {
+		show: showUndo,
+		// Overwriting later edits takes `--force`, at a terminal too.
+		ask: async (title, choices) =>
+			canAsk && !choices.some(({options}) => options?.force) ? askAtTerminal(title, choices) : undefined,
+	});
+	const advice = force ? undefined : forceAdvice(report);
+	if (advice) printError(advice);
+	return report.outcome === 'done' ? 0 : 1;
 }
 
 /** Prints each check, and returns the exit code: 1 if any failed. */
@@ -45,6 +72,7 @@ async function runServe(assistant: Assistant, port = defaultPort): Promise<numbe
 	const {token, isGenerated} = accessToken(assistant.settings.env);
 	assistant.events.subscribe(narrator(printError));
 	const server = await listen(assistant, {port, token});
+	closeBeforeExit(server);
 	print(`Listening on ${server.url}\nToken: ${isGenerated ? token : `the one in ${tokenVariable}`}\n`);
 	await interrupted;
 	await server.close();
@@ -61,6 +89,7 @@ async function runAcp({settings, trust}: Flags): Promise<number> {
 		write: bytes => new Promise(resolve => write(bytes, () => resolve())),
 	});
 	const editor = connectEditor(input, output, {...settings, trust});
+	closeBeforeExit(editor);
 	try {
 		return await Promise.race([editor.gone.then(() => 0), once(process, 'SIGINT').then(() => 130)]);
 	} finally {
@@ -72,8 +101,8 @@ async function runAcp({settings, trust}: Flags): Promise<number> {
 type Subcommand = (assistant: Assistant, flags: Flags) => Promise<number>;
 
 export const subcommands = new Map<string, Subcommand>([
-	['undo', (assistant, {force}) => runUndo('undo', assistant, {force})],
-	['redo', (assistant, {force}) => runUndo('redo', assistant, {force})],
+	['undo', (assistant, {force}) => runUndo('undo', assistant, force)],
+	['redo', (assistant, {force}) => runUndo('redo', assistant, force)],
 	['doctor', assistant => runDoctor(assistant)],
 	['acp', (_assistant, flags) => runAcp(flags)],
 	['serve', (assistant, {port}) => runServe(assistant, port)],

@@ -3,10 +3,13 @@ import {messageOf} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
 import {type Answer, type Call, type Display, interruptedResult, newId, type ResultMessage} from '../base/messages.ts';
 import {clip, oneLine} from '../base/text.ts';
+import {labelOf} from '../files/location.ts';
 import type {Secrets} from '../files/secrets.ts';
 import type {Act, Advice} from '../permissions/decide.ts';
 import {isOffLimits} from '../permissions/judgeFile.ts';
 import {type Grant, type Permissions, Refusal} from '../permissions/permissions.ts';
+import type {Release} from '../undo/checkpoints.ts';
+import {shortList} from '../undo/report.ts';
 import {findTool, readArguments} from './arguments.ts';
 import type {AcceptedCall, LoadPlugins, Plugin} from './plugin.ts';
 import type {ToolRegistry} from './registry.ts';
@@ -68,6 +71,13 @@ function toResult(call: Call, attempt: Attempt, isInterrupted: boolean): ResultM
 	} catch (error) {
 		return {...common, status: 'failed', text: messageOf(error)};
 	}
+}
+
+const refusedWrite = /read-?only|resource busy|not permitted|\b(EROFS|EBUSY|EPERM)\b/i;
+
+function readOnlyNote(project: string, paths: string[]): string {
+	const labels = shortList(paths.map(file => labelOf(project, file)));
+	return `[Read-only in the sandbox, because undo has no copy: ${labels}. To change that, set unsandboxed, which asks the user.]`;
 }
 
 /** Runs calls: validation, ordering, permission, checkpoints, time-outs and output limits, the same for every tool. */
@@ -151,7 +161,7 @@ export class Executor {
 		const {events, workspace, registry} = this.#options;
 		let {title} = given;
 		let hasRun = false;
-		let release: (() => Promise<string[]>) | undefined;
+		let release: Release | undefined;
 		try {
 			signal.throwIfAborted();
 			events.emit({type: 'tool_call', call: given.call, title});
@@ -166,19 +176,22 @@ export class Executor {
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
 			if (mayWriteAnywhere || targets.length > 0)
-				release = await workspace.checkpoints.before(mayWriteAnywhere ? 'project' : targets);
+				release = await workspace.checkpoints.before(mayWriteAnywhere ? 'project' : targets, {isConfined: !!sandbox});
+			const readOnly = release?.readOnly ?? [];
 			signal.throwIfAborted();
 			hasRun = true;
 			const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, signal, timed =>
-				registry.invoke(tool, args, {...context, sandbox, signal: timed}),
+				registry.invoke(tool, args, {...context, sandbox: sandbox?.withUncovered(readOnly), signal: timed}),
 			);
+			if (readOnly.length > 0 && refusedWrite.test(toOutput(value).text))
+				notes.push(readOnlyNote(workspace.project, readOnly));
 			for (const plugin of signal.aborted ? [] : plugins) {
 				const note = await plugin.afterCall?.(accepted, toOutput(value), context);
 				if (note) notes.push(note);
 			}
 			return {title, hasRun, value, notes, changed: await release?.()};
 		} catch (error) {
-			return {title, hasRun, error, changed: await release?.()};
+			return {title, hasRun, error, changed: await release?.({hasFailed: !signal.aborted})};
 		}
 	}
 

@@ -50,11 +50,12 @@ export function openWorkspace(
 	events = new Events(),
 ): Workspace {
 	const {home, data, cache} = userFolders(env);
+	const findGit = async () => (await import('../exec/process.ts')).findOutsideProject('git', env.PATH, project);
 	return new Workspace({
 		project,
 		home,
 		env: Object.fromEntries(Object.entries(env).filter(([name]) => !keyVariables.includes(name))),
 		outputs: new OutputCopies(cache),
-		checkpoints: new Checkpoints({project, home, dataFolder: data, events}),
+		checkpoints: new Checkpoints({project, home, dataFolder: data, events, findGit}),
 	});
 }

@@ -1,13 +1,20 @@
 import {Queue} from '../base/async.ts';
 import {codeOf, whyUnwritten} from '../base/errors.ts';
 import {type Display, newId} from '../base/messages.ts';
-import type {ReversalRequest} from './history.ts';
 import type {TurnHeader} from './journal.ts';
 import type {Recorder, Scope} from './recorder.ts';
 import type {UndoOptions, UndoReport} from './report.ts';
+import type {ReversalRequest} from './reversal.ts';
 import type {CheckpointOptions, Store} from './store.ts';
 
-type Release = () => Promise<string[]>;
+/** Ends a change, and gives the labels of the files that changed. */
+export type Release = ((outcome?: {hasFailed: boolean}) => Promise<string[]>) & {
+	/** The real paths that a confined command must not change, since there is no copy of them. */
+	readOnly: string[];
+};
+
+/** Stands for whatever changed, when that could not be found out. */
+const wholeProject = './';
 
 type OpenTurn = TurnHeader & {
 	/** It was made for calls outside any turn, and ends with the last of them. */
@@ -38,9 +45,9 @@ export class Checkpoints {
 
 	/**
 	 * Saves what `scope` holds now, and throws if it cannot. Call the function it gives once the change is over,
-	 * even if it failed; that gives the labels of the files that changed.
+	 * even if it failed. With `isConfined`, the caller keeps a command from writing to `.git` and to `readOnly`.
 	 */
-	async before(scope: Scope): Promise<Release> {
+	async before(scope: Scope, {isConfined = false} = {}): Promise<Release> {
 		this.#turn ??= {id: newId(), label: '', isImplicit: true, calls: 0};
 		const turn = this.#turn;
 		const leave = async () => {
@@ -48,8 +55,7 @@ export class Checkpoints {
 		};
 		turn.calls++;
 		try {
-			const release = await this.#hold(turn, scope);
-			return () => release().finally(leave);
+			return await this.#hold(turn, scope, isConfined, leave);
 		} catch (error) {
 			await leave();
 			throw this.#saveError(error);
@@ -81,8 +87,8 @@ export class Checkpoints {
 		return this.#queue.run(async () => {
 			const recorder = await opening.catch(() => undefined);
 			if (!recorder) return [];
-			await recorder.close(notes).catch(this.#warn);
-			return recorder.changedFiles();
+			const unknown = await this.#orUnknown(recorder.close(notes));
+			return [...recorder.changedFiles(), ...unknown];
 		});
 	}
 
@@ -103,32 +109,39 @@ export class Checkpoints {
 
 	/** The net change to each file by these turns, or by all of this instance's. Undone turns do not count. */
 	diffs(turnIds?: string[]): Promise<Display[]> {
-		return this.#queue.run(async () => (await import('./history.ts')).netDiffs(await this.#openStore(), turnIds));
+		return this.#queue.run(async () => (await import('./diffs.ts')).netDiffs(await this.#openStore(), turnIds));
 	}
 
-	async #hold(turn: OpenTurn, scope: Scope): Promise<Release> {
+	async #hold(turn: OpenTurn, scope: Scope, isConfined?: boolean, leave?: () => Promise<void>): Promise<Release> {
 		turn.recorder ??= this.#queue.run(async () =>
-			(await import('./recorder.ts')).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
+			(await import('./recovery.ts')).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
 		);
-		const announced = turn.recorder.then(
-			recorder => ({recorder, hold: recorder.announce(scope)}),
-			error => {
-				turn.recorder = undefined;
-				throw error;
-			},
-		);
+		const opening = turn.recorder.catch(error => {
+			turn.recorder = undefined;
+			throw error;
+		});
 		// The queue reports a failure in its turn.
+		opening.catch(() => {});
+		// Waiting for another instance must not hold up the queue, through which our own locks are let go.
+		const unlock = scope === 'project' ? undefined : await opening.then(() => this.#store?.locks.take(scope));
+		const announced = opening.then(recorder => ({recorder, hold: recorder.announce(scope, isConfined)}));
 		announced.catch(() => {});
-		const {recorder, hold} = await this.#queue.run(async () => {
+		const saving = this.#queue.run(async () => {
+			if (scope !== 'project' && this.#turn !== turn) throw new Error('the turn has ended');
 			const {recorder, hold} = await announced;
 			await recorder.save(hold);
-			return {recorder, hold};
+			return {recorder, hold, readOnly: isConfined ? recorder.readOnlyPaths() : []};
 		});
-		return async () => {
-			recorder.withdraw(hold);
-			await this.#queue.run(() => recorder.record(hold)).catch(this.#warn);
-			return recorder.changedFiles(hold);
+		saving.catch(() => unlock?.());
+		const {recorder, hold, readOnly} = await saving;
+		const release = async ({hasFailed = false} = {}) => {
+			recorder.withdraw(hold, hasFailed);
+			const unknown = await this.#orUnknown(this.#queue.run(() => recorder.record(hold)));
+			unlock?.();
+			await leave?.();
+			return [...recorder.changedFiles(hold), ...unknown];
 		};
+		return Object.assign(release, {readOnly});
 	}
 
 	#holdForBackground(): void {
@@ -139,12 +152,20 @@ export class Checkpoints {
 	async #reverse(request: ReversalRequest): Promise<UndoReport> {
 		try {
 			return await this.#queue.run(async () =>
-				(await import('./history.ts')).reverse(await this.#openStore(), request),
+				(await import('./reversal.ts')).reverse(await this.#openStore(), request),
 			);
 		} catch (error) {
 			// A failure after the first file was written is already in words.
 			throw codeOf(error) ? this.#saveError(error) : error;
 		}
+	}
+
+	/** A change that could not be recorded must not pass for no change. */
+	#orUnknown(recording: Promise<void>): Promise<string[]> {
+		return recording.then(
+			() => [],
+			error => this.#warn(error) ?? [wholeProject],
+		);
 	}
 
 	#saveError(error: unknown): Error {
@@ -154,7 +175,8 @@ export class Checkpoints {
 	}
 
 	async #openStore(): Promise<Store> {
-		this.#store ??= new (await import('./store.ts')).Store(this.options);
+		const {Store} = await import('./store.ts');
+		this.#store ??= new Store(this.options);
 		return this.#store;
 	}
 

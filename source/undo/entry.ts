@@ -1,37 +1,18 @@
-import {lstatSync, readdirSync, readFileSync, readlinkSync, type Stats} from 'node:fs';
+import {closeSync, openSync, readlinkSync, type Stats} from 'node:fs';
 import path from 'node:path';
-import {codeOf, unlessMissing} from '../base/errors.ts';
-import {megabytes} from '../base/text.ts';
-import {labelOf} from '../files/location.ts';
-import {changeLimit} from '../files/textFile.ts';
+import {unlessMissing} from '../base/errors.ts';
 import type {BlobRef, Blobs} from './blobs.ts';
-
-/** An absolute path with one character for each byte, so that a name which is not UTF-8 survives. */
-export type RawPath = string;
-
-export const toRawPath = (file: string): RawPath => Buffer.from(file).toString('latin1');
-
-export const fromRawPath = (raw: RawPath): string => Buffer.from(raw, 'latin1').toString();
-
-export const rawPathLabel = (project: string, raw: RawPath): string => labelOf(project, fromRawPath(raw));
-
-/** The form that `node:fs` takes. */
-export const fsPath = (raw: RawPath): string | Buffer => (/[\x80-\xff]/.test(raw) ? Buffer.from(raw, 'latin1') : raw);
-
-export const rawStats = (raw: RawPath): Stats | undefined =>
-	unlessMissing(() => lstatSync(fsPath(raw), {throwIfNoEntry: false}));
-
-export const rawNames = (raw: RawPath): string[] => unlessMissing(() => readdirSync(fsPath(raw), 'latin1')) ?? [];
-
-/** Runs a file operation, giving `undefined` when this user may not do it. */
-export function unlessDenied<T>(operation: () => T): T | undefined {
-	try {
-		return operation();
-	} catch (error) {
-		if (['EACCES', 'EPERM', 'EBUSY', 'ENAMETOOLONG'].includes(codeOf(error) ?? '')) return undefined;
-		throw error;
-	}
-}
+import {
+	BorrowedModes,
+	fsPath,
+	identityOf,
+	mayRead,
+	ownUser,
+	permissionsOf,
+	type RawPath,
+	rawStats,
+	unlessDenied,
+} from './disk.ts';
 
 export type Access = {mode: number; owner?: [uid: number, gid: number]};
 
@@ -42,37 +23,66 @@ export type FileEntry = Access & {
 	inode?: string;
 	/** Another of those links. */
 	twin?: RawPath;
+	/** Of what git's index stages. Its bytes change with any `git status`. */
+	digest?: string;
 };
 
-/** What a path holds. Of something uncovered there is only a `mark`, which changes when it does. */
-export type Entry =
-	| {kind: 'none'}
-	| FileEntry
-	| (Access & {kind: 'folder'})
-	| {kind: 'link'; target: RawPath}
-	| {kind: 'uncovered'; reason: string; mark: string; isFolder: boolean};
+/** Something of which there is no copy, but only a `mark` that changes when it does. */
+export type UncoveredEntry = {
+	kind: 'uncovered';
+	reason: string;
+	mark: string;
+	isFolder: boolean;
+	identity?: string;
+	/** A cache, build output or a socket: nothing is lost with it. */
+	isRebuildable?: boolean;
+};
 
-/** `generated` means inside an ignored folder. */
-export type Change = {path: RawPath; before: Entry; after: Entry; generated?: boolean};
+/** What a path holds. A `ref` is one of git's, loose or packed. */
+export type Entry =
+	{kind: 'none'} | FileEntry | (Access & {kind: 'folder'}) | {kind: 'link' | 'ref'; target: string} | UncoveredEntry;
+
+/** A part of a repository. `top` holds its `.git`, and `head` is what was checked out before and after. */
+export type GitPart = {top: RawPath; name: string; head: [before: string, after: string]};
+
+export type Change = {
+	path: RawPath;
+	before: Entry;
+	after: Entry;
+	/** Inside an ignored folder. */
+	generated?: boolean;
+	/** A file that is ignored by its own name. */
+	ignored?: boolean;
+	/** `unknown`: it was seen while a command ran. `disputed`: there is also a reason to think it somebody else's. */
+	author?: 'unknown' | 'disputed';
+	/** The file is older than the command, and came from where no checkpoint reaches. */
+	movedIn?: boolean;
+	git?: GitPart;
+};
 
 export const absent: Entry = {kind: 'none'};
 export const gitReason = "git's own data";
 export const deniedReason = 'not readable';
 
-const markOf = (stats: Stats): string => `${stats.size}:${stats.mtimeMs}:${stats.mode}`;
+export const markOf = (stats: Stats): string => `${stats.size}:${stats.mtimeMs}:${stats.mode}`;
 
-export function uncovered(reason: string, stats: Stats, mark = markOf(stats)): Entry {
-	return {kind: 'uncovered', reason, mark, isFolder: stats.isDirectory()};
+export function uncovered(reason: string, stats: Stats, isRebuildable?: boolean): UncoveredEntry {
+	const mark = stats.isFile() && reason !== gitReason ? markOf(stats) : '';
+	return {kind: 'uncovered', reason, mark, isFolder: stats.isDirectory(), identity: identityOf(stats), isRebuildable};
 }
 
 export const isFolder = (entry: Entry): boolean =>
 	entry.kind === 'folder' || (entry.kind === 'uncovered' && entry.isFolder);
 
+export const isIrreplaceable = (entry: Entry): entry is UncoveredEntry =>
+	entry.kind === 'uncovered' && !entry.isRebuildable;
+
 export function isSame(a: Entry, b: Entry): boolean {
-	if (a.kind === 'file' && b.kind === 'file') return a.mode === b.mode && a.blob.hash === b.blob.hash;
+	if (a.kind === 'file' && b.kind === 'file')
+		return a.digest ? a.digest === b.digest : a.mode === b.mode && a.blob.hash === b.blob.hash;
 	if (a.kind === 'folder' && b.kind === 'folder') return a.mode === b.mode;
-	if (a.kind === 'link' && b.kind === 'link') return a.target === b.target;
-	if (a.kind === 'uncovered' && b.kind === 'uncovered') return a.mark === b.mark;
+	if ('target' in a && 'target' in b) return a.kind === b.kind && a.target === b.target;
+	if (a.kind === 'uncovered' && b.kind === 'uncovered') return a.mark === b.mark && a.identity === b.identity;
 	return a.kind === b.kind;
 }
 
@@ -85,34 +95,61 @@ export const involvesFile = ({before, after}: Pick<Change, 'before' | 'after'>):
 
 /** Whether a change is worth listing: folders go with their files, and what tools generate is noise unless lost. */
 export function isNotable({before, after, generated}: Change): boolean {
+	if (isIrreplaceable(before) || isIrreplaceable(after)) return true;
 	return involvesFile({before, after}) && (!generated || after.kind === 'none');
 }
 
-const [ownUser, ownGroup] = [process.getuid?.() ?? 0, process.getgid?.() ?? 0];
+const ownGroup = process.getgid?.() ?? 0;
+
+/** `null` if the file has gone, and `undefined` if it may not be read. */
+function openToRead(file: RawPath, stats: Stats): number | null | undefined {
+	const open = () => unlessDenied(() => unlessMissing(() => openSync(fsPath(file), 'r')) ?? null);
+	const descriptor = open();
+	if (descriptor !== undefined) return descriptor;
+	const modes = new BorrowedModes();
+	modes.borrow(file, stats, mayRead);
+	try {
+		return open();
+	} finally {
+		modes.giveBack();
+	}
+}
 
 /** Describes what a path holds, and saves its content if there is any. */
 export function saveEntry(file: RawPath, stats: Stats, blobs: Blobs): Entry {
-	const access: Access = {mode: stats.mode & 0o7777};
+	const access: Access = {mode: permissionsOf(stats)};
 	if (stats.uid !== ownUser || stats.gid !== ownGroup) access.owner = [stats.uid, stats.gid];
 	if (stats.isDirectory()) return {kind: 'folder', ...access};
 	if (stats.isSymbolicLink()) {
 		const target = unlessMissing(() => readlinkSync(fsPath(file), 'latin1'));
 		return target === undefined ? absent : {kind: 'link', target};
 	}
-	if (!stats.isFile()) return uncovered('a device, pipe or socket', stats, 'special');
-	if (stats.size > changeLimit) return uncovered(`over ${megabytes(changeLimit)}`, stats);
-	const bytes = unlessDenied(() => unlessMissing(() => readFileSync(fsPath(file))) ?? null);
-	if (!bytes) return bytes === null ? absent : uncovered(deniedReason, stats);
-	const inode = stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : undefined;
-	return {kind: 'file', ...access, blob: blobs.put(bytes), inode};
+	if (!stats.isFile()) return uncovered('a device, pipe or socket', stats, true);
+	const descriptor = openToRead(file, stats);
+	if (typeof descriptor !== 'number') return descriptor === null ? absent : uncovered(deniedReason, stats);
+	try {
+		const inode = stats.nlink > 1 ? `${stats.dev}:${stats.ino}` : undefined;
+		return {kind: 'file', blob: blobs.putFile(descriptor, stats.size), inode, ...access};
+	} finally {
+		closeSync(descriptor);
+	}
 }
 
 export const isGitName = (name: string): boolean => name.length === 4 && name.toLowerCase() === '.git';
 
-export function savePath(file: RawPath, blobs: Blobs): Entry {
-	const stats = rawStats(file);
+export function savePath(file: RawPath, blobs: Blobs, stats = rawStats(file)): Entry {
 	if (!stats) return absent;
 	return file.split(path.sep).some(isGitName) ? uncovered(gitReason, stats) : saveEntry(file, stats, blobs);
+}
+
+export function groupBy<Key>(changes: Change[], keyOf: (change: Change) => Key): Map<Key, Change[]> {
+	const groups = new Map<Key, Change[]>();
+	for (const change of changes) {
+		const group = groups.get(keyOf(change));
+		if (group) group.push(change);
+		else groups.set(keyOf(change), [change]);
+	}
+	return groups;
 }
 
 /** Each path's changes in order. One that starts where the last ended is joined to it; a gap is somebody else's edit. */
@@ -130,8 +167,9 @@ export function chainsByPath(changes: Change[]): Map<RawPath, Change[]> {
 	return chains;
 }
 
+/** From the start of one path's chain to its end. */
+export const netChange = (chain: Change[]): Change => chain.reduce((first, last) => ({...last, before: first.before}));
+
 export function netChanges(changes: Change[]): Change[] {
-	return [...chainsByPath(changes).values()]
-		.flatMap(chain => chain.reduce((first, last) => ({...last, before: first.before})))
-		.filter(({before, after}) => !isSame(before, after));
+	return [...chainsByPath(changes).values()].map(netChange).filter(({before, after}) => !isSame(before, after));
 }

@@ -5,22 +5,37 @@ import {isRecord, parseOrUndefined} from '../base/json.ts';
 import {newId} from '../base/messages.ts';
 import {readProcessStatus} from '../base/processStatus.ts';
 import {type BlobRef, syncFile} from './blobs.ts';
-import type {Change, Entry, RawPath} from './entry.ts';
+import type {RawPath} from './disk.ts';
+import type {Change, Entry} from './entry.ts';
 
 export type TurnHeader = {id: string; label: string};
 
 /** What was saved ahead of a change that is still going on. */
-type Watch = {tree?: BlobRef; paths: Array<[RawPath, Entry]>};
+type Watch = {
+	tree?: BlobRef;
+	git?: BlobRef;
+	paths: Array<[RawPath, Entry]>;
+	/** When the saving began. */
+	time?: number;
+	/** Every command under way is in the sandbox. */
+	isConfined?: boolean;
+};
 
 export type JournalRecord = {
 	/** The first record says what the step is. An undo or redo names the steps of its turns. */
 	turn?: TurnHeader;
 	undo?: string[];
 	redo?: string[];
+	/** When it was written. */
+	time?: number;
 	changes?: Change[];
 	watch?: Watch;
-	/** Where a command could have made changes unseen. */
+	/** Caches and build output, in which a command could have made changes unseen. */
 	unwatched?: RawPath[];
+	/** Other folders where it could, since they are too large to look through. */
+	unseen?: RawPath[];
+	/** What changed while commands of two instances ran, and was recorded by the other. */
+	ceded?: RawPath[];
 	/** The changes were gathered after a crash. */
 	recovered?: boolean;
 	/** A background command outlived the turn. */
@@ -42,22 +57,33 @@ const isAmount: Test = value => typeof value === 'number' && Number.isInteger(va
 const isListOf = (value: unknown, test: Test) => value === undefined || (Array.isArray(value) && value.every(test));
 
 const isBlob: Test = blob =>
-	isRecord(blob) && isText(blob.hash) && isText(blob.file) && isAmount(blob.size) && isAmount(blob.offset);
+	isRecord(blob) &&
+	isText(blob.hash) &&
+	isText(blob.file) &&
+	isAmount(blob.size) &&
+	isAmount(blob.offset) &&
+	isListOf(blob.pieces, isText);
 
 function isEntry(entry: unknown): boolean {
 	if (!isRecord(entry)) return false;
-	if (entry.kind === 'link') return isText(entry.target);
+	if (entry.kind === 'link' || entry.kind === 'ref') return isText(entry.target);
 	if (entry.kind === 'none' || entry.kind === 'uncovered') return true;
 	const hasAccess = isAmount(entry.mode) && isListOf(entry.owner, isAmount);
 	return hasAccess && (entry.kind === 'folder' || (entry.kind === 'file' && isBlob(entry.blob)));
 }
 
+const isGitPart: Test = part => isRecord(part) && isPath(part.top) && isText(part.name) && Array.isArray(part.head);
+
 const isChange: Test = change =>
-	isRecord(change) && isPath(change.path) && isEntry(change.before) && isEntry(change.after);
+	isRecord(change) &&
+	isPath(change.path) &&
+	isEntry(change.before) &&
+	isEntry(change.after) &&
+	(change.git === undefined || isGitPart(change.git));
 
 const isWatch: Test = watch =>
 	isRecord(watch) &&
-	(watch.tree === undefined || isBlob(watch.tree)) &&
+	[watch.tree, watch.git].every(blob => blob === undefined || isBlob(blob)) &&
 	isListOf(watch.paths, pair => Array.isArray(pair) && isPath(pair[0]) && isEntry(pair[1]));
 
 /** Whether a journal's line can be acted on. An entry that had lost its shape could make undo remove a file. */
@@ -67,7 +93,7 @@ function isValidRecord(line: unknown): boolean {
 		(line.turn === undefined || (isRecord(line.turn) && typeof line.turn.label === 'string')) &&
 		(line.watch === undefined || isWatch(line.watch)) &&
 		isListOf(line.changes, isChange) &&
-		[line.undo, line.redo, line.unwatched].every(list => isListOf(list, isText))
+		[line.undo, line.redo, line.unwatched, line.unseen, line.ceded].every(list => isListOf(list, isText))
 	);
 }
 
@@ -82,17 +108,20 @@ function identityOf(pid: number): string | undefined {
 	return status?.isDead ? undefined : `${pid}-${status?.started ?? 0}`;
 }
 
-const self = identityOf(process.pid);
+export const self = identityOf(process.pid);
 const nobody = '0-0';
 
-export function isRunning({owner}: StepFile): boolean {
+export function isRunning({owner}: {owner?: string}): boolean {
 	return owner !== undefined && owner !== nobody && identityOf(Number.parseInt(owner, 10)) === owner;
 }
 
 /** A name that sorts after `latest`, even if the clock has gone back. */
-export function nameAfter(latest = '0'): string {
-	return `${String(Math.max(Date.now(), Number.parseInt(latest, 10) + 1)).padStart(14, '0')}-${newId()}`;
+export function nameAfter(latest = '0', earliestTime = 0): string {
+	const time = Math.max(Date.now(), Math.ceil(earliestTime), timeIn(latest) + 1);
+	return `${String(time).padStart(14, '0')}-${newId()}`;
 }
+
+export const timeIn = (name: string): number => Number.parseInt(name, 10);
 
 export const listFolder = (folder: string): string[] => unlessMissing(() => fs.readdirSync(folder).sort()) ?? [];
 
@@ -112,14 +141,29 @@ export function stepsIn(store: string): StepFile[] {
 /** What an undo writes beside a file before renaming it. Named after the step, so that recovery can find it. */
 export const temporaryName = (step: string): string => `.inkling-${step}.tmp`;
 
+/** That, or what a file tool writes. It is never anybody's work. */
+export const isTemporaryName = (name: string): boolean => name.startsWith('.inkling-') && name.endsWith('.tmp');
+
+const version = 2;
+
+/** It comes ahead of the records. Version 1 has none, and refuses a line that is not an object. */
+const versionLine = `"version ${version}"`;
+
 const closedFileOf = ({file, name}: StepFile) => path.join(path.dirname(file), `${name}.jsonl`);
+
+export function lastWrittenAt(step: StepFile): number {
+	const timeOf = (file: string) => fs.statSync(file, {throwIfNoEntry: false})?.mtimeMs;
+	return timeOf(step.file) ?? timeOf(closedFileOf(step)) ?? 0;
+}
 
 /** A torn last line is left out: what it announced had not begun. */
 export function readRecords(step: StepFile): JournalRecord[] {
 	const read = (file: string) => unlessMissing(() => fs.readFileSync(file, 'utf8'));
 	const lines = (read(step.file) ?? read(closedFileOf(step)) ?? '').split('\n').slice(0, -1);
-	const parsed = lines.map(parseOrUndefined);
+	const parsed = lines.filter(line => line !== versionLine).map(parseOrUndefined);
 	if (parsed.every(isValidRecord)) return parsed as JournalRecord[];
+	if (parsed.some(line => typeof line === 'string' && /^version \d+$/.test(line)))
+		throw new Error(`The checkpoint ${step.file} was made by a newer Inkling; upgrade to go on.`);
 	throw new Error(`The checkpoint ${step.file} is damaged; remove it to go on.`);
 }
 
@@ -129,6 +173,7 @@ export class Journal {
 	readonly #descriptor: number;
 	#size: number;
 	#isListed = false;
+	#hasWritten = false;
 
 	private constructor(step: StepFile, flags: string) {
 		this.step = step;
@@ -137,7 +182,8 @@ export class Journal {
 	}
 
 	static create(store: string, generation: string): Journal {
-		const name = nameAfter(stepsIn(store).at(-1)?.name);
+		const latest = stepsIn(store).at(-1);
+		const name = nameAfter(latest?.name, latest && lastWrittenAt(latest));
 		const file = path.join(store, generation, `${name}.${self}.jsonl`);
 		return new Journal({name, generation, file, owner: self}, 'wx+');
 	}
@@ -153,10 +199,12 @@ export class Journal {
 
 	/** A failed write leaves no line end, and the next one goes over it. */
 	write(record: JournalRecord): void {
-		const bytes = Buffer.from(`${JSON.stringify(record)}\n`);
+		const line = JSON.stringify({...record, time: Math.max(Date.now(), timeIn(this.step.name))});
+		const bytes = Buffer.from(this.#hasWritten ? `${line}\n` : `${versionLine}\n${line}\n`);
 		for (let done = 0; done < bytes.length; )
 			done += fs.writeSync(this.#descriptor, bytes, done, bytes.length - done, this.#size + done);
 		this.#size += bytes.length;
+		this.#hasWritten = true;
 	}
 
 	sync(): void {

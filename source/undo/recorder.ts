@@ -1,51 +1,43 @@
-import {rmSync} from 'node:fs';
 import path from 'node:path';
-import {messageOf} from '../base/errors.ts';
 import {isWithin} from '../base/paths.ts';
 import {megabytes} from '../base/text.ts';
 import {changeLimit} from '../files/textFile.ts';
-import {Blobs} from './blobs.ts';
-import {
-	absent,
-	type Change,
-	type Entry,
-	fsPath,
-	isNotable,
-	isSame,
-	netChanges,
-	type RawPath,
-	rawNames,
-	rawPathLabel,
-	rawStats,
-	savePath,
-	toRawPath,
-	unlessDenied,
-} from './entry.ts';
-import {
-	isRunning,
-	Journal,
-	type JournalRecord,
-	readRecords,
-	stepsIn,
-	type TurnHeader,
-	temporaryName,
-} from './journal.ts';
-import {scanProject, takeSnapshot} from './snapshot.ts';
+import {readOthersWork, withoutOthersWork} from './authors.ts';
+import {childPath, type RawPath, rawPathLabel, rawStats, toRawPath} from './disk.ts';
+import {type Change, type Entry, isFolder, isNotable, isSame, netChanges, savePath} from './entry.ts';
+import {type GitState, gitChanges, readGitState} from './git/state.ts';
+import type {Journal, JournalRecord, TurnHeader} from './journal.ts';
+import {compareWith, readOnlyPaths, type Snapshot, takeSnapshot} from './snapshot.ts';
 import type {Generation, Store} from './store.ts';
-import {changesBetween, childPath, loadTree, saveTree, type TreeNode} from './tree.ts';
+import {leavesDoubt} from './timeline.ts';
+import {saveTree} from './tree.ts';
 
 /** Real paths that are about to change, or the whole project for a command. */
 export type Scope = string[] | 'project';
 
 /** What one call may change, and the changes seen there since. */
-type Hold = {project: boolean; paths: Set<RawPath>; changes: Change[]};
+type Hold = {
+	project: boolean;
+	paths: Set<RawPath>;
+	isCommand: boolean;
+	isConfined?: boolean;
+	hasFailed?: boolean;
+	changes: Change[];
+};
 
 /** The last saved state of everything that is held. */
-type Baseline = {tree?: TreeNode; paths: Map<RawPath, Entry>};
+export type Baseline = {
+	time: number;
+	paths: Map<RawPath, Entry>;
+	snapshot?: Snapshot;
+	git?: GitState;
+	isConfined?: boolean;
+};
 
-function createHold(project: string, scope: Scope): Hold {
-	const hold: Hold = {project: scope === 'project', paths: new Set(), changes: []};
-	for (const file of scope === 'project' ? [] : scope) {
+function createHold(project: string, scope: Scope, isConfined?: boolean): Hold {
+	const isCommand = scope === 'project';
+	const hold: Hold = {project: isCommand, paths: new Set(), isCommand, isConfined, changes: []};
+	for (const file of isCommand ? [] : scope) {
 		let raw = toRawPath(file);
 		const stats = rawStats(raw);
 		if (stats && stats.size > changeLimit)
@@ -59,6 +51,8 @@ function createHold(project: string, scope: Scope): Hold {
 	}
 	return hold;
 }
+
+const unlessEmpty = <Item>(list: Item[]) => (list.length > 0 ? list : undefined);
 
 /**
  * Writes one turn. Overlapping calls share one baseline, which moves on whenever a call starts or ends, so each
@@ -74,6 +68,7 @@ export class Recorder {
 	#turn?: TurnHeader;
 	#savedHolds = new Set<Hold>();
 	#hasUnwatched = false;
+	#leavesDoubt = false;
 
 	constructor(
 		store: Store,
@@ -84,73 +79,18 @@ export class Recorder {
 		this.#journal = journal;
 		this.#generation = generation;
 		this.#turn = 'turn' in start ? start.turn : undefined;
-		this.#baseline = 'baseline' in start ? start.baseline : {paths: new Map()};
-	}
-
-	get #isWatching(): boolean {
-		return !!this.#baseline.tree || this.#baseline.paths.size > 0;
-	}
-
-	/** Records what has changed, then saves what is held now. If it throws, the earlier baseline still stands. */
-	async #checkpoint(notes: JournalRecord = {}): Promise<void> {
-		const holds = [...this.#holds];
-		const {blobs} = this.#generation;
-		const needsTree = holds.some(hold => hold.project);
-		const record: JournalRecord = {turn: this.#turn, ...notes};
-		const found = new Map<RawPath, Change>();
-		const paths = new Map<RawPath, Entry>();
-		let {tree} = this.#baseline;
-		try {
-			if (tree) {
-				const earlier = tree;
-				tree = await scanProject(this.#store.options, blobs, earlier, 'rescan');
-				for (const change of changesBetween(earlier, tree)) found.set(change.path, change);
-			} else if (needsTree) {
-				const snapshot = await takeSnapshot(this.#store, this.#generation);
-				tree = snapshot.tree;
-				if (!this.#hasUnwatched) record.unwatched = snapshot.unwatched;
-			}
-			const now = new Map<RawPath, Entry>();
-			for (const [path, before] of this.#baseline.paths) {
-				const after = savePath(path, blobs);
-				const scanned = found.get(path);
-				const isCovered = scanned && scanned.before.kind !== 'uncovered' && scanned.after.kind !== 'uncovered';
-				if (!isCovered && !isSame(before, after)) found.set(path, {path, before, after});
-				now.set(path, after);
-			}
-			for (const path of holds.flatMap(hold => [...hold.paths]))
-				paths.set(path, now.get(path) ?? savePath(path, blobs));
-			if (found.size > 0) record.changes = [...found.values()];
-			if (holds.length > 0)
-				record.watch = {tree: needsTree && tree ? saveTree(tree, blobs) : undefined, paths: [...paths]};
-			// Only what comes ahead of a change must reach the disk itself: the rest can be found again from that.
-			if (record.watch) blobs.sync();
-			else blobs.flush();
-			this.#journal.write(record);
-		} catch (error) {
-			this.#generation.tree = undefined;
-			throw error;
-		}
-		for (const change of found.values()) {
-			this.#changes.push(change);
-			for (const hold of this.#savedHolds) if (hold.project || hold.paths.has(change.path)) hold.changes.push(change);
-		}
-		this.#generation.tree = tree ?? this.#generation.tree;
-		this.#baseline = {tree: needsTree ? tree : undefined, paths};
-		this.#turn = undefined;
-		this.#hasUnwatched ||= !!record.unwatched;
-		if (record.watch) this.#journal.sync();
-		this.#savedHolds = new Set(holds);
+		this.#baseline = 'baseline' in start ? start.baseline : {time: 0, paths: new Map()};
 	}
 
 	/** Calls that are announced, or withdrawn, together are served by one pass. */
-	announce(scope: Scope): Hold {
-		const hold = createHold(this.#store.options.project, scope);
+	announce(scope: Scope, isConfined?: boolean): Hold {
+		const hold = createHold(this.#store.options.project, scope, isConfined);
 		this.#holds.add(hold);
 		return hold;
 	}
 
-	withdraw(hold: Hold): void {
+	withdraw(hold: Hold, hasFailed?: boolean): void {
+		hold.hasFailed = hasFailed;
 		this.#holds.delete(hold);
 	}
 
@@ -167,12 +107,22 @@ export class Recorder {
 		if (this.#savedHolds.has(hold)) await this.#checkpoint();
 	}
 
-	/** The files changed under one hold, or in the whole turn. */
+	/** What a confined command must not change, as of the latest checkpoint. */
+	readOnlyPaths(): string[] {
+		return readOnlyPaths(this.#store.options.project, this.#baseline.snapshot?.uncovered ?? []);
+	}
+
+	/** The files changed under one hold, or in the whole turn. Whatever moved in a repository counts as its `.git`. */
 	changedFiles(hold?: Hold): string[] {
-		return netChanges(hold?.changes ?? this.#changes)
+		const {project} = this.#store.options;
+		const labelOf = ({path, before, after, git}: Change) =>
+			git
+				? `${rawPathLabel(project, childPath(git.top, '.git'))}/`
+				: rawPathLabel(project, path) + (isFolder(after.kind === 'none' ? before : after) ? '/' : '');
+		const labels = netChanges(hold?.changes ?? this.#changes)
 			.filter(isNotable)
-			.map(change => rawPathLabel(this.#store.options.project, change.path))
-			.sort();
+			.map(labelOf);
+		return [...new Set(labels)].sort();
 	}
 
 	async close(notes: JournalRecord, keep = false): Promise<void> {
@@ -180,57 +130,125 @@ export class Recorder {
 		try {
 			if (this.#isWatching) await this.#checkpoint(notes);
 		} finally {
-			const isEmpty = !keep && netChanges(this.#changes).length === 0;
+			const isEmpty = !keep && !this.#leavesDoubt && netChanges(this.#changes).length === 0;
 			this.#savedHolds.clear();
 			this.#journal.close(this.#isWatching ? 'abandon' : isEmpty ? 'discard' : 'keep');
 		}
 	}
-}
 
-const crashedSteps = (store: Store) => stepsIn(store.folder).filter(step => step.owner && !isRunning(step));
-
-function reopenTurn(store: Store, journal: Journal, records: JournalRecord[]): Recorder {
-	const blobs = new Blobs(store.folder, journal.step.generation);
-	const {watch} = records.at(-1) ?? {};
-	const tree = watch?.tree && loadTree(watch.tree, toRawPath(store.options.project), blobs);
-	const paths = new Map(watch?.paths);
-	// A file tool that was killed may have left its temporary file beside the target.
-	for (const folder of new Set([...paths.keys()].map(file => path.dirname(file)))) {
-		for (const name of unlessDenied(() => rawNames(folder)) ?? [])
-			if (/^\.inkling-\w{9}\.tmp$/.test(name)) paths.set(childPath(folder, name), absent);
+	get #isWatching(): boolean {
+		return !!this.#baseline.snapshot || this.#baseline.paths.size > 0;
 	}
-	return new Recorder(store, {journal, generation: {blobs}}, {baseline: {tree, paths}});
-}
 
-/** Closes the steps of instances that died. A call that was under way is taken to have made all that differs now. */
-export async function recover(store: Store): Promise<void> {
-	for (const step of crashedSteps(store)) {
-		const journal = Journal.claim(step);
-		if (!journal) continue;
-		let recorder: Recorder;
-		let hasChanges: boolean;
+	/** Records what has changed, then saves what is held now. If it throws, the earlier baseline still stands. */
+	async #checkpoint(notes: JournalRecord = {}): Promise<void> {
+		const holds = [...this.#holds];
+		const {blobs} = this.#generation;
+		const record: JournalRecord = {turn: this.#turn, ...notes};
+		let baseline: Baseline;
 		try {
-			const records = readRecords(journal.step);
-			const changes = records.flatMap(record => record.changes ?? []);
-			hasChanges = netChanges(changes).length > 0;
-			if (!records[0]?.turn) {
-				for (const folder of new Set(changes.map(change => path.dirname(change.path))))
-					if (rawNames(folder).includes(temporaryName(step.name)))
-						rmSync(fsPath(childPath(folder, temporaryName(step.name))));
-			}
-			recorder = reopenTurn(store, journal, records);
+			const {now, seen, unseen} = await this.#look();
+			Object.assign(record, {unseen: unlessEmpty(unseen)}, this.#attribute(seen, !!notes.recovered));
+			baseline = await this.#saveHeld(holds, now);
+			if (holds.length > 0) record.watch = this.#describe(baseline);
+			if (!this.#hasUnwatched) record.unwatched = this.#unwatchedIn(baseline);
+			// Only what comes ahead of a change must reach the disk itself: the rest can be found again from that.
+			if (record.watch) blobs.sync();
+			else blobs.flush();
+			this.#journal.write(record);
+			this.#generation.tree = (baseline.snapshot ?? now.snapshot)?.tree ?? this.#generation.tree;
 		} catch (error) {
-			journal.close('abandon');
-			throw new Error(
-				`An interrupted turn cannot be undone: ${messageOf(error)}\nTo go on without it, remove ${path.join(path.dirname(step.file), step.name)}.*`,
-			);
+			// They may name content that was never written.
+			this.#generation.tree = undefined;
+			this.#generation.gitCache = undefined;
+			throw error;
 		}
-		await recorder.close({recovered: true}, hasChanges);
+		for (const change of record.changes ?? []) {
+			this.#changes.push(change);
+			for (const hold of this.#savedHolds) if (hold.project || hold.paths.has(change.path)) hold.changes.push(change);
+		}
+		this.#baseline = baseline;
+		this.#turn = undefined;
+		this.#hasUnwatched ||= !!record.unwatched;
+		this.#leavesDoubt ||= leavesDoubt(record);
+		if (record.watch) this.#journal.sync();
+		this.#savedHolds = new Set(holds);
 	}
-}
 
-export async function startRecording(store: Store, turn: TurnHeader): Promise<Recorder> {
-	// A crashed turn is closed first, or this turn's changes would be taken for its own.
-	if (crashedSteps(store).length > 0) await recover(store).catch(error => store.warnOnce('recovery', messageOf(error)));
-	return new Recorder(store, store.begin('turn'), {turn});
+	/** Looks again at all that the baseline has. */
+	async #look(): Promise<{now: Baseline; seen: Change[]; unseen: RawPath[]}> {
+		const {snapshot, git, paths, time, isConfined} = this.#baseline;
+		const now: Baseline = {time: Date.now(), paths: new Map()};
+		const scanned = snapshot && (await compareWith({...snapshot, time, isConfined}, this.#store, this.#generation));
+		const seen = new Map(scanned?.changes.map(change => [change.path, change]));
+		now.snapshot = scanned?.snapshot;
+		for (const [path, before] of paths) {
+			const after = savePath(path, this.#generation.blobs);
+			const found = seen.get(path);
+			const isCovered = found && found.before.kind !== 'uncovered' && found.after.kind !== 'uncovered';
+			if (!isCovered && !isSame(before, after)) seen.set(path, {path, before, after});
+			now.paths.set(path, after);
+		}
+		now.git = git && this.#readGit(now.snapshot);
+		const moved = git && now.git ? gitChanges(git, now.git) : [];
+		return {now, seen: [...seen.values(), ...moved], unseen: scanned?.unseen ?? []};
+	}
+
+	/** A file tool made the changes to the paths that it named. Whose the rest are is not known. */
+	#attribute(seen: Change[], hasCrashed: boolean): Pick<JournalRecord, 'changes' | 'ceded'> {
+		const holds = [...this.#savedHolds];
+		const hasCommand = holds.some(hold => hold.isCommand);
+		const failed = new Set(holds.flatMap(hold => (hold.hasFailed ? [...hold.paths] : [])));
+		const own: Change[] = [];
+		const unclaimed: Change[] = [];
+		for (const change of seen) {
+			const isNamed = this.#baseline.paths.has(change.path);
+			// A tool that fails may have done so because somebody saved the file.
+			if (failed.has(change.path) || (hasCrashed && (isNamed || change.author)))
+				unclaimed.push({...change, author: 'disputed'});
+			else if (isNamed || (!hasCommand && !hasCrashed)) own.push({...change, author: undefined});
+			else unclaimed.push(change);
+		}
+		if (unclaimed.length === 0) return {changes: unlessEmpty(own)};
+		const others = readOthersWork(this.#store.folder, this.#journal.step.name, this.#baseline.time);
+		const {changes, ceded} = withoutOthersWork(unclaimed, others);
+		return {changes: unlessEmpty([...own, ...changes]), ceded: unlessEmpty(ceded)};
+	}
+
+	/** `now` is what has been looked at just now. */
+	async #saveHeld(holds: Hold[], now: Baseline): Promise<Baseline> {
+		const baseline: Baseline = {time: now.time, paths: new Map()};
+		if (holds.some(hold => hold.project)) {
+			baseline.snapshot = now.snapshot ?? (await takeSnapshot(this.#store, this.#generation));
+			baseline.isConfined = holds.every(hold => !hold.isCommand || hold.isConfined);
+			// Git's data is read-only in the sandbox, so what moves there meanwhile is the user's doing.
+			if (!baseline.isConfined) baseline.git = now.git ?? this.#readGit(baseline.snapshot);
+		}
+		for (const path of holds.flatMap(hold => [...hold.paths]))
+			baseline.paths.set(path, now.paths.get(path) ?? savePath(path, this.#generation.blobs));
+		return baseline;
+	}
+
+	#readGit(snapshot: Snapshot | undefined): GitState {
+		const generation = this.#generation;
+		generation.gitCache ??= new Map();
+		return readGitState(this.#store.options, snapshot?.uncovered ?? [], generation.blobs, generation.gitCache);
+	}
+
+	#describe({snapshot, git, paths, time, isConfined}: Baseline): JournalRecord['watch'] {
+		const {blobs} = this.#generation;
+		return {
+			tree: snapshot && saveTree(snapshot.tree, blobs),
+			git: git && blobs.put(Buffer.from(JSON.stringify(git))),
+			paths: [...paths],
+			time,
+			isConfined,
+		};
+	}
+
+	#unwatchedIn({snapshot}: Baseline): RawPath[] | undefined {
+		return snapshot?.uncovered.flatMap(({entry, path}) =>
+			entry.kind === 'uncovered' && entry.isFolder && entry.isRebuildable ? path : [],
+		);
+	}
 }

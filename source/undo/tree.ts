@@ -1,60 +1,69 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import type {BlobRef, Blobs} from './blobs.ts';
-import {absent, type Change, type Entry, isFolder, isSame, type RawPath} from './entry.ts';
+import {type BlobRef, type Blobs, piecesOf} from './blobs.ts';
+import {childPath, type RawPath, type Stamp} from './disk.ts';
+import {absent, type Change, deniedReason, type Entry, isSame} from './entry.ts';
 
 /** A view of the project. Nodes never change, and a later view shares those that are still true. */
 export type TreeNode = {
 	name: string;
 	path: RawPath;
 	entry: Entry;
-	/** While the disk shows the same, so is the entry. A path that changed a moment ago has none. */
-	stamp?: [ctime: number, mtime: number, size: number, inode: number];
-	/** Of something uncovered: what it is known by if it is moved. */
-	identity?: string;
+	stamp?: Stamp;
+	/** Set on the top folder of what is ignored. */
 	ignored?: boolean;
+	/** Set on the top folder of what a tool can make again. */
+	rebuildable?: 'cache' | 'build';
+	/** Of a folder that did not fit: the fewest entries that it would take. */
+	count?: number;
 	children?: TreeNode[];
 	/** The children as saved; filled in on first need. */
 	listing?: BlobRef;
 };
 
-export const childPath = (folder: RawPath, name: string): RawPath =>
-	folder.endsWith(path.sep) ? folder + name : folder + path.sep + name;
-
-function saveNodes(nodes: TreeNode[], blobs: Blobs): BlobRef {
-	for (const node of nodes) if (node.children) node.listing ??= saveNodes(node.children, blobs);
-	return blobs.put(Buffer.from(JSON.stringify(nodes.map(node => ({...node, path: undefined, children: undefined})))));
+/** Parents come before their children. */
+function nodesIn(tree: TreeNode, enters: (node: TreeNode) => boolean = () => true): TreeNode[] {
+	const nodes = [tree];
+	for (const node of nodes) if (node.children && enters(node)) for (const child of node.children) nodes.push(child);
+	return nodes;
 }
 
+export const nodesWhere = (tree: TreeNode, matches: (node: TreeNode) => boolean): TreeNode[] =>
+	nodesIn(tree).filter(matches);
+
 /** Writes only the folders that differ from a view saved earlier. */
-export const saveTree = (tree: TreeNode, blobs: Blobs): BlobRef => saveNodes([tree], blobs);
+export function saveTree(tree: TreeNode, blobs: Blobs): BlobRef {
+	const save = (nodes: TreeNode[]) =>
+		blobs.put(Buffer.from(JSON.stringify(nodes.map(({path: _path, children: _children, ...saved}) => saved))));
+	for (const node of nodesIn(tree, ({listing}) => !listing).reverse())
+		if (node.children) node.listing ??= save(node.children);
+	return save([tree]);
+}
 
 /** Throws unless every file's content is in the store too. */
 export function loadTree(saved: BlobRef, project: RawPath, blobs: Blobs): TreeNode {
 	const sizes = new Map<string, number>();
-	const load = (listing: BlobRef, folder?: RawPath): TreeNode[] => {
+	const assertStored = ({file, offset, size}: BlobRef) => {
+		if (!sizes.has(file)) sizes.set(file, fs.statSync(path.join(blobs.store, file)).size);
+		if (offset + size > (sizes.get(file) ?? 0)) throw new Error(`${file} is cut short in ${blobs.store}.`);
+	};
+	const load = (listing: BlobRef): TreeNode[] => {
 		const bytes = blobs.read(listing);
 		if (!bytes) throw new Error(`A snapshot is missing or damaged in ${blobs.folder}.`);
 		blobs.remember(listing);
-		const nodes: TreeNode[] = JSON.parse(bytes.toString());
-		for (const node of nodes) {
-			node.path = folder === undefined ? project : childPath(folder, node.name);
-			if (node.listing) node.children = load(node.listing, node.path);
-			if (node.entry.kind !== 'file') continue;
-			const {file, offset, size} = node.entry.blob;
-			if (!sizes.has(file)) sizes.set(file, fs.statSync(path.join(blobs.store, file)).size);
-			if (offset + size > (sizes.get(file) ?? 0)) throw new Error(`${file} is cut short in ${blobs.store}.`);
-			blobs.remember(node.entry.blob);
-		}
-		return nodes;
+		return JSON.parse(bytes.toString());
 	};
-	return load(saved)[0] as TreeNode;
-}
-
-export function nodesWhere(tree: TreeNode, matches: (node: TreeNode) => boolean, found: TreeNode[] = []): TreeNode[] {
-	if (matches(tree)) found.push(tree);
-	for (const child of tree.children ?? []) nodesWhere(child, matches, found);
-	return found;
+	const tree = {...(load(saved)[0] as TreeNode), path: project};
+	const folders = [tree];
+	for (const folder of folders) {
+		folder.children = folder.listing && load(folder.listing);
+		for (const node of folder.children ?? []) {
+			node.path = childPath(folder.path, node.name);
+			if (node.listing) folders.push(node);
+			if (node.entry.kind === 'file') piecesOf(blobs.remember(node.entry.blob)).forEach(assertStored);
+		}
+	}
+	return tree;
 }
 
 /** Points each hard-linked file at one name of its group, an unchanged one if there is any. */
@@ -73,23 +82,29 @@ function noteTwins(changes: Change[], side: 'before' | 'after', tree: TreeNode):
 	}
 }
 
+type Pair = {old?: TreeNode; now?: TreeNode; generated?: boolean; isRebuildable?: boolean};
+
+/** Anybody may have made these changes. For what a tool can make again, it does not matter who. */
 export function changesBetween(oldTree: TreeNode, newTree: TreeNode): Change[] {
 	const changes: Change[] = [];
-	const compare = (path: RawPath, old: TreeNode | undefined, now: TreeNode | undefined, generated?: boolean) => {
-		if (old === now) return;
+	const pairs: Pair[] = [{old: oldTree, now: newTree}];
+	for (const {old, now, ...outer} of pairs) {
 		const [before, after] = [old?.entry ?? absent, now?.entry ?? absent];
-		if (!isSame(before, after)) changes.push({path, before, after, generated});
-		// What is in a folder that was not entered is unknown, not absent.
-		if ([before, after].some(entry => entry.kind === 'uncovered' && isFolder(entry))) return;
-		const inside = generated || old?.ignored || now?.ignored;
+		const isRebuildable = outer.isRebuildable || !!(now ?? old)?.rebuildable;
+		const author = isRebuildable ? undefined : 'unknown';
+		const path = (now ?? old)?.path;
+		if (path && !isSame(before, after)) changes.push({path, before, after, generated: outer.generated, author});
+		// What is in a folder that could not be entered is unknown, not absent.
+		if (after.kind === 'uncovered' && after.reason === deniedReason) continue;
+		if (!old?.children && !now?.children) continue;
+		const inside = {generated: outer.generated || old?.ignored || now?.ignored, isRebuildable};
 		const left = new Map(old?.children?.map(child => [child.name, child]));
 		for (const child of now?.children ?? []) {
-			compare(child.path, left.get(child.name), child, inside);
+			if (left.get(child.name) !== child) pairs.push({old: left.get(child.name), now: child, ...inside});
 			left.delete(child.name);
 		}
-		for (const child of left.values()) compare(child.path, child, undefined, inside);
-	};
-	compare(oldTree.path, oldTree, newTree);
+		for (const child of left.values()) pairs.push({old: child, ...inside});
+	}
 	noteTwins(changes, 'before', oldTree);
 	noteTwins(changes, 'after', newTree);
 	return changes;

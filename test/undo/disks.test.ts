@@ -90,3 +90,46 @@ test('with nowhere to save the conversation, the work is done and can be undone'
 	await folder.run(['undo']);
 	expect(folder.read('a')).toBe('old');
 });
+
+/** Root meets file modes as any user does once it has lost these two capabilities. */
+function asUser(context) {
+	if (process.getuid() !== 0) return ['env'];
+	needs(context, 'setpriv');
+	return ['setpriv', '--bounding-set=-dac_override,-dac_read_search'];
+}
+
+test.for(['chmod -R 644 src', 'chmod 000 src/deep/a', 'chmod 000 src/deep src', 'chmod 500 src/deep; chmod 100 .'])(
+	'%s is undone and redone, with the edit before it',
+	async (chmod, context) => {
+		const command = `echo new > src/deep/a; touch src/deep/b; ${chmod}`;
+		const folder = await setUp([call('run_command', {command}), 'Done.'], {'src/deep/a': 'old'});
+		const start = treeOf(folder.project);
+		await runUnder(asUser(context), turn, folder);
+		for (const direction of ['undo', 'redo', 'undo'])
+			expect(await runUnder(asUser(context), [direction], folder)).toBe('');
+		expect(treeOf(folder.project)).toEqual(start);
+	},
+);
+
+/** Runs a script in which `$0` is a folder on a disk of `megabytes`, and `inkling` the built CLI. */
+async function onSmallDisk(context, {project, env}, folder, megabytes, script) {
+	needs(context, 'bwrap');
+	const disk = ['--dev-bind', '/', '/', '--size', `${megabytes * 2 ** 20}`, '--tmpfs', folder];
+	const prelude = `inkling() { '${process.execPath}' '${cliPath}' "$@" </dev/null; }; mkdir -p '${project}'; cd '${project}'`;
+	return (await promisify(execFile)('bwrap', [...disk, 'sh', '-c', `${prelude}; ${script}`], {env})).stdout;
+}
+
+test('a command that fills the disk counts as a change, and its edits can be undone', async context => {
+	const command = 'echo new > a; cat /dev/urandom > junk; true';
+	const folder = await setUp([call('run_command', {command}), 'Done.']);
+	const script = 'echo old > a; inkling -p go --mode full --output-format json; inkling undo; cat a';
+	const output = await onSmallDisk(context, folder, folder.root, 30, script);
+	expect(output).toMatch(/"files_changed":\["a","junk"\].*restored a\n {2}not covered: junk \(no room.*\nold\n$/s);
+});
+
+test('a hard-linked file that does not fit is left whole, and the undo can be finished later', async context => {
+	const folder = await setUp([call('run_command', {command: 'echo short > a'}), 'Done.']);
+	const script = `seq 90000 > a; ln a b; inkling -p go --mode full; head -c 900000 /dev/zero > filler
+		inkling undo; cat b; rm filler; inkling undo; wc -l < b`;
+	expect(await onSmallDisk(context, folder, folder.project, 1, script)).toMatch(/^Done\.\nshort\nUndid.*\n90000\n$/s);
+});

@@ -40,9 +40,11 @@ const bothDiffs = '/diff\\s+a +\\+1 -1\\s+1 - old\\s+1 \\+ new\\s+b +\\+0 -1\\s+
 const ways = 'Rewind what\\?[^]*Files only';
 
 test('/diff, /undo and /redo, and the model hears of them', async context => {
-	const {enter, files, nextRequest} = await afterTwoTurns(context);
+	const {enter, step, files, nextRequest} = await afterTwoTurns(context);
 	await enter('/diff', bothDiffs);
-	await enter('/undo', 'Undid "second"\\.\\s+restored b');
+	await enter('/undo', 'while a command of "second" ran[^]*changed: b\\s+Take those changes back[^]*❯ Yes[^]*No');
+	expect(files()).toEqual(['new\n', false]);
+	await step('\r', 'Undid "second"\\.\\s+restored b');
 	expect(files()).toEqual(['new\n', 'kept\n']);
 	await enter('/redo', 'Redid "second"\\.\\s+removed b');
 	expect(files()).toEqual(['new\n', false]);
@@ -68,7 +70,10 @@ test.for([
 ])('/rewind previews, then takes back: %s', async ([way, expected, remembers], context) => {
 	const {enter, choose, step, files, nextRequest} = await afterTwoTurns(context);
 	await enter('/rewind', '❯ second\\s+first');
-	await choose('first', `This would undo 2 turns\\.\\s+restore a\\s+restore b\\s+${ways}`);
+	await choose(
+		'first',
+		`This would undo 2 turns\\.\\s+restore a\\s+restore b\\s+Seen while a command ran[^]*: b\\.\\s+${ways}`,
+	);
 	expect(files()).toEqual(['new\n', false]);
 	await choose(way, remembers ? 'restored b' : 'ready to change\\.\\s+› first');
 	expect(files()).toEqual(expected);
@@ -87,4 +92,59 @@ test('what a chat-only rewind left in place still counts', async context => {
 	await choose('first', ways);
 	await choose('Files only', 'restored b');
 	expect(files()).toEqual(['old\n', 'kept\n']);
+});
+
+/** The model edits `a`, and then runs a command during which the user saves `notes`. */
+async function withSaveDuringCommand(start) {
+	const command = 'touch ../began; until [ -e ../go ]; do sleep 0.05; done';
+	const script = [call('write_file', {file: 'a', content: 'new'}), call('run_command', {command}), 'All done.'];
+	const folder = await setUp(script, {a: 'old', notes: 'old'});
+	const started = await start(folder);
+	await expect.poll(() => folder.exists('../began')).toBe(true);
+	folder.write('notes', 'mine');
+	folder.write('../go', '');
+	return {...folder, ...started, files: () => ['a', 'notes'].map(folder.read)};
+}
+
+test('/undo can keep a save that was made while a command ran', async context => {
+	const {terminal, files} = await withSaveDuringCommand(async folder => {
+		const terminal = openTerminal(context, folder, {args: ['--mode', 'full']});
+		await terminal.say('go');
+		return {terminal};
+	});
+	await terminal.sees('Changed 2 files');
+	await terminal.say('/undo');
+	await terminal.sees(/changed: notes\s+Take those changes back/);
+	terminal.type('Keep');
+	await terminal.sees('❯ Keep those');
+	terminal.type('\r');
+	await terminal.sees('restored a');
+	expect(files()).toEqual(['old', 'mine']);
+});
+
+test.for([
+	['\r', 0, ['old', 'old']],
+	['k\r', 0, ['old', 'mine']],
+	['n\r', 1, ['new', 'mine']],
+	['\x04', 1, ['new', 'mine']],
+])('inkling undo at a terminal asks, and takes %j for an answer', async ([keys, code, expected], context) => {
+	const folder = await withSaveDuringCommand(({run}) => ({running: run(['-p', 'go', '--mode', 'full'])}));
+	await folder.running;
+	const {sees, type, exited} = openTerminal(context, folder, {args: ['undo']});
+	await sees(/changed: notes\s+Take those changes back/);
+	type(keys);
+	expect([await exited, folder.files()]).toEqual([code, expected]);
+});
+
+test("/undo asks before it takes back a turn that is not this chat's, unless that was resumed", async context => {
+	const folder = await setUp([call('write_file', {file: 'a', content: 'new'}), 'Done.'], {a: 'old'});
+	await folder.run(['-p', 'elsewhere']);
+	const other = openTerminal(context, folder);
+	await other.say('/undo');
+	await other.sees(/"elsewhere" is not from this chat.*restore a.*❯ No/s);
+	expect(folder.read('a')).toBe('new');
+	const resumed = openTerminal(context, folder, {args: ['-c']});
+	await resumed.sees('Done.');
+	await resumed.say('/undo');
+	await resumed.sees('restored a');
 });

@@ -1,12 +1,12 @@
+import {randomBytes} from 'node:crypto';
 import fs from 'fs-extra';
 import {describe, expect, test} from 'vitest';
 import {reportLines} from '../../source/undo/report.ts';
 import {assistantIn} from '../support/assistant.ts';
 import {needs} from '../support/scratch.ts';
-import {manyFiles, treeOf, undoable} from './support.ts';
+import {git, treeOf, undoable} from './support.ts';
 
 const lines = 'one\ntwo\nthree\nfour\nfive\n';
-const git = 'git -c user.name=Test -c user.email=test@example.com';
 
 test.each([
 	['rm -rf', 'rm -rf src .env build'],
@@ -24,7 +24,7 @@ test.each([
 ])('undoes and redoes %s after a restart', async (name, command) => {
 	const {sh, turn, open, root} = undoable({
 		'src/a': lines,
-		'src/deep/big': Buffer.alloc(100_000, 7),
+		'src/deep/big': Buffer.alloc(4_200_000, 7),
 		'.gitignore': '\ufeff.env\r\nbuild/\r\n',
 		'.env': 'KEY=1',
 		'build/out': '',
@@ -120,7 +120,10 @@ describe('later edits', () => {
 		await during('project', `${edit('five', 5)}; mkdir new; touch new/theirs`);
 		await checkpoints.endTurn();
 		sh('touch new/mine; chmod 700 f');
-		expect((await checkpoints.undo()).removed).toEqual(['new/theirs']);
+		expect(await checkpoints.undo()).toMatchObject({
+			removed: ['new/theirs'],
+			notCovered: [{file: 'new/', reason: 'it holds files made since'}],
+		});
 		expect([read('f'), sh('ls new; test -x f')]).toEqual([lines.replace('three', '3'), 'mine\n']);
 	});
 
@@ -218,45 +221,9 @@ test('a background command is covered to the end of each turn', async () => {
 	expect([read('f'), (await checkpoints.undo()).background, read('f')]).toEqual(['1', true, '0']);
 });
 
-describe('what is not covered', () => {
-	test.each([
-		['rm -rf vendor', ['vendor/']],
-		['echo changed > vendor/3/13.js', ['vendor/']],
-		['mv vendor moved', ['moved/', 'vendor/']],
-		['rm .gitignore; rm vendor/3/13.js', ['vendor/']],
-		['cp -R vendor node_modules', ['node_modules/']],
-		['rm -rf .git', ['.git/']],
-		['rm huge', ['huge']],
-	])('is named after %s, and left alone', async (command, named) => {
-		const files = {...manyFiles('vendor', 1100), '.gitignore': 'vendor', '.git/HEAD': '', f: 'f', huge: ''};
-		const {turn, checkpoints, read, at} = undoable(files);
-		fs.truncateSync(at('huge'), 65 * 2 ** 20);
-		await turn(`${command}; rm f`);
-		const report = await checkpoints.undo();
-		expect(report.notCovered.map(({file}) => file).sort()).toEqual(named);
-		expect([read('f'), report.removed]).toEqual(['f', []]);
-	});
-
-	test('does not include the old files of an ignored folder that grew large', async () => {
-		const {turn, checkpoints, read} = undoable({...manyFiles('../lots', 1100), '.gitignore': 'out', 'out/a': 'a'});
-		await turn('mv ../lots out; rm out/a');
-		expect((await checkpoints.undo()).notCovered).toMatchObject([{file: 'out/lots/'}]);
-		expect(read('out/a')).toBe('a');
-	});
-
-	test('in a home folder is told once, and the store does not save itself', async () => {
-		const {turn, open, project, warnings, read} = undoable({...manyFiles('photos', 5600), notes: 'n'});
-		const checkpoints = open({home: project, dataFolder: `${project}/data`});
-		await turn('true', checkpoints);
-		expect((await turn('rm notes', checkpoints)).changed).toEqual(['notes']);
-		await checkpoints.undo();
-		expect([read('notes'), warnings]).toEqual(['n', [expect.stringContaining('photos/')]]);
-	});
-});
-
 describe('the store', () => {
 	test('a missing copy is an error, and nothing changes', async () => {
-		const {turn, open, stored, tree} = undoable({big: Buffer.alloc(100_000, 1), small: 'x'});
+		const {turn, open, stored, tree} = undoable({big: Buffer.alloc(5_000_000, 1), small: 'x'});
 		await turn('echo x > big; rm small');
 		const before = tree();
 		fs.rmSync(stored().find(({file}) => file.endsWith('.blob')).file);
@@ -288,6 +255,50 @@ describe('the store', () => {
 		for (let index = 0; index < 4; index++) await checkpoints.undo();
 		expect(read('f')).toBe('5');
 		await turn('true');
-		expect((await checkpoints.undo()).outcome).toBe('nothing');
+		expect(reportLines(await checkpoints.undo())).toEqual([
+			'Nothing to undo. The checkpoints of earlier turns are no longer kept.',
+		]);
+	});
+
+	test('rewind and diffs say which turns have been dropped', async () => {
+		const {turn, checkpoints} = undoable({}, {generationLimit: {bytes: 1e9, steps: 1}});
+		const ids = [];
+		for (const name of ['a', 'b', 'c']) ids.push((await turn(`touch ${name}`)).id);
+		const note = expect.stringContaining('"the turn" are no longer kept');
+		const preview = async turnIds =>
+			reportLines(await checkpoints.rewind(turnIds, {dryRun: true})).filter(line => !line.startsWith('Seen'));
+		expect(await preview(ids)).toEqual(['This would undo 2 turns.', '  remove b', '  remove c', note]);
+		expect(await preview(ids.slice(0, 1))).toEqual(['Nothing to undo.', note]);
+		expect(await preview(ids.slice(2))).toEqual(['This would undo "the turn".', '  remove c']);
+		expect((await checkpoints.diffs(ids)).at(-1).text).toEqual(note);
+	});
+
+	test('the copy of the project does not fill a generation, and a large file costs only what changes', async () => {
+		const {turn, checkpoints, stored, tree} = undoable(
+			{log: randomBytes(12 * 2 ** 20)},
+			{generationLimit: {bytes: 2 ** 20, steps: 100}},
+		);
+		const start = tree();
+		for (let index = 0; index < 4; index++) await turn('echo more >> log');
+		expect(stored().reduce((sum, {stats}) => sum + stats.size, 0)).toBeLessThan(13 * 2 ** 20);
+		for (let index = 0; index < 4; index++) await checkpoints.undo();
+		expect(tree()).toEqual(start);
+	});
+
+	test('a journal starts with its version, and one from a later version is refused', async () => {
+		const {turn, checkpoints, stored, read} = undoable({f: 'old'});
+		await turn('echo new > f');
+		const {file} = stored().find(({file}) => file.endsWith('.jsonl'));
+		expect(read(file)).toMatch(/^"version 2"\n/);
+		fs.writeFileSync(file, read(file).replace('version 2', 'version 3'));
+		await expect(checkpoints.undo()).rejects.toThrow('made by a newer Inkling');
+	});
+
+	test('nothing to undo says why', async () => {
+		const {turn, checkpoints, project} = undoable();
+		expect((await checkpoints.undo()).why).toBe(`No turn has changed files in ${project}.`);
+		await turn('touch f');
+		await checkpoints.undo();
+		expect((await checkpoints.undo()).why).toBe('Every turn that changed files here has been undone.');
 	});
 });

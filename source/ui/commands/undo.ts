@@ -1,26 +1,21 @@
-import {type Direction, reportLines, type UndoOptions, type UndoReport} from '../../undo/report.ts';
+import {
+	type Direction,
+	reportLines,
+	reverseWithQuestions,
+	type UndoOptions,
+	type UndoReport,
+} from '../../undo/report.ts';
 import {wholeDisplay} from '../output/results.ts';
 import {asRow, style} from '../style.ts';
 import type {Command, CommandContext} from './command.ts';
 
 function show({transcript}: CommandContext, report: UndoReport): void {
-	transcript.say(reportLines(report).join('\n'), report.outcome === 'conflict' ? style.bad : style.faint);
+	const isStopped = report.outcome === 'conflict' || report.outcome === 'uncovered';
+	transcript.say(reportLines(report).join('\n'), isStopped ? style.bad : style.faint);
 }
 
-/** After a conflict the user may still go ahead, since that can be taken back too. */
-async function attempt(
-	ui: CommandContext,
-	reverse: (options?: UndoOptions) => Promise<UndoReport>,
-): Promise<UndoReport> {
-	const report = await reverse();
-	show(ui, report);
-	if (report.outcome !== 'conflict') return report;
-	const opposite = report.direction === 'undo' ? '/redo' : '/undo';
-	const choice = await ui.dialogs.pick('Overwrite those later changes?', [
-		{label: 'No'},
-		{label: 'Yes', detail: `${opposite} brings them back`},
-	]);
-	return choice?.label === 'Yes' ? attempt(ui, () => reverse({force: true})) : report;
+function attempt(ui: CommandContext, reverse: (options: UndoOptions) => Promise<UndoReport>): Promise<UndoReport> {
+	return reverseWithQuestions(reverse, {show: report => show(ui, report), ask: ui.dialogs.pick});
 }
 
 /** Or else the model would go on believing that its changes are there. */
@@ -33,8 +28,11 @@ function reversal(direction: Direction, description: string): Command {
 	return {
 		name: direction,
 		description,
-		run: async ui =>
-			tellModel(ui, await attempt(ui, options => ui.assistant.workspace.checkpoints[direction](options))),
+		async run(ui) {
+			const {history, workspace} = ui.assistant;
+			const chatTurns = history.conversation.turnIds();
+			tellModel(ui, await attempt(ui, options => workspace.checkpoints[direction]({...options, chatTurns})));
+		},
 	};
 }
 
@@ -56,7 +54,8 @@ export const rewind: Command = {
 		const allIds = history.conversation.turnIds();
 		const ids = allIds.slice(allIds.indexOf(chosen.id));
 		const preview = await workspace.checkpoints.rewind(ids, {dryRun: true});
-		if (preview.outcome === 'nothing') ui.transcript.say('No files were changed from there on.');
+		if (preview.outcome === 'nothing' && preview.expired.length === 0)
+			ui.transcript.say('No files were changed from there on.');
 		else show(ui, preview);
 		const ways = [
 			{label: 'Files and chat', files: true, chat: true},
@@ -67,8 +66,10 @@ export const rewind: Command = {
 			'Rewind what?',
 			ways.filter(({files}) => !files || preview.outcome !== 'nothing'),
 		);
-		const report = way?.files ? await attempt(ui, options => workspace.checkpoints.rewind(ids, options)) : undefined;
-		if (!way || report?.outcome === 'conflict') return;
+		// The preview has named the changes whose author is unknown, so only disputed ones need another question.
+		const rewindFiles = (options: UndoOptions) => workspace.checkpoints.rewind(ids, {...options, canAsk: false});
+		const report = way?.files ? await attempt(ui, rewindFiles) : undefined;
+		if (!way || (report && report.outcome !== 'done')) return;
 		if (!way.chat) return report && tellModel(ui, report);
 		history.rewind(chosen.id);
 		ui.transcript.say('The chat is back to before that prompt, which is ready to change.');

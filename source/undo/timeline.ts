@@ -1,0 +1,52 @@
+import type {Change} from './entry.ts';
+import {type JournalRecord, readRecords, type StepFile, stepsIn, timeIn} from './journal.ts';
+
+export type Step = StepFile & {records: JournalRecord[]};
+
+/** Turns that were undone together, and the undo that did it: several, if attempts were interrupted. */
+export type Undone = {turns: string[]; steps: Step[]};
+
+/** `done` and `undone` are stacks, the latest last. */
+export type Timeline = {steps: Map<string, Step>; done: Step[]; undone: Undone[]};
+
+export const changesIn = (steps: Step[]): Change[] =>
+	steps.flatMap(step => step.records.flatMap(record => record.changes ?? []));
+
+export const turnIdOf = (step: Step): string => step.records[0]?.turn?.id ?? '';
+
+export const isFor = (turns: string[]) => (undone: Undone) => undone.turns.join() === turns.join();
+
+export const isFinished = (step: Step): boolean => !!step.records.at(-1)?.finished;
+
+/** Whether a turn may have changed something that its changes do not show. Undo must not pass over it. */
+export const leavesDoubt = ({unseen, ceded}: JournalRecord): boolean => !!(unseen || ceded);
+
+/** What is gathered after a crash was done soon after the record before. */
+function lastChangeTime({name, records}: Step): number {
+	const index = records.findLastIndex(record => record.changes || record.unseen);
+	return records[records[index]?.recovered ? index - 1 : index]?.time ?? timeIn(name);
+}
+
+/** Replays the steps. An interrupted undo or redo leaves its turns on both stacks, so either command can follow. */
+export function readTimeline(store: string): Timeline {
+	const steps = new Map<string, Step>();
+	const doneAt = new Map<string, number>();
+	let undone: Undone[] = [];
+	for (const file of stepsIn(store)) {
+		const step = {...file, records: readRecords(file)};
+		steps.set(step.name, step);
+		const {turn, undo, redo} = step.records[0] ?? {};
+		if (turn && step.records.some(record => record.changes || leavesDoubt(record)))
+			doneAt.set(step.name, lastChangeTime(step));
+		const turns = undo ?? redo;
+		if (!turns) continue;
+		const earlier = undone.find(isFor(turns));
+		if (redo || isFinished(step)) for (const name of turns) doneAt.delete(name);
+		if (undo || isFinished(step)) undone = undone.filter(each => each !== earlier);
+		if (undo) undone.push({turns, steps: [...(earlier?.steps ?? []), step]});
+		else for (const name of turns) doneAt.set(name, timeIn(step.name));
+	}
+	// The turns of two instances can overlap, so the one that began last need not be the one that wrote last.
+	const done = [...doneAt].sort(([, a], [, b]) => a - b).flatMap(([name]) => steps.get(name) ?? []);
+	return {steps, done, undone};
+}
