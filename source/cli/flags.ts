@@ -28,7 +28,8 @@ Options
       --context-window N     The model's window, in tokens
       --max-steps N          Model requests a turn (default 100)
       --output-format FORMAT text (default), json or stream-json
-      --force                For undo and redo: overwrite later edits
+      --force                For undo and redo: ask nothing, and overwrite
+                             later edits
       --port N               For serve: 16395 by default, or 0 for any free port
   -h, --help
   -v, --version
