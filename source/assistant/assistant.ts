@@ -58,6 +58,7 @@ export class Assistant {
 			history: this.history,
 			executor: this.executor,
 			commands: plugins.commands,
+			closing: this.#life.signal,
 			refreshTools: plugins.refreshTools,
 		};
 		registry.add(new FileTools()).add(new CommandTools());
@@ -70,7 +71,7 @@ export class Assistant {
 	/** Loads the user's and the project's own set-up, once. Turns and calls wait for it by themselves. */
 	ready(): Promise<void> {
 		this.#ready ??= (async () => {
-			for await (const plugin of loadExtensions(this.#context, this.#life.signal, this.#only)) this.plugins.add(plugin);
+			for await (const plugin of loadExtensions(this.#context, this.#only)) this.plugins.add(plugin);
 		})();
 		return this.#ready;
 	}

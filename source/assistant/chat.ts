@@ -1,5 +1,6 @@
 import {setMaxListeners} from 'node:events';
-import {LimitError, messageOf} from '../base/errors.ts';
+import {unlessAborted} from '../base/async.ts';
+import {InklingError, LimitError, messageOf} from '../base/errors.ts';
 import {Events, type Listener, type Outcome} from '../base/events.ts';
 import {
 	type Answer,
@@ -92,7 +93,7 @@ export class Chat {
 		const [id, prompt] = [newId(), asPrompt(given)];
 		this.events.emit({type: 'turn_start', id});
 		this.#lastStep = this.#step(turn, async signal => {
-			await this.#loadPlugins();
+			await this.#loadPlugins(signal);
 			for (const plugin of this.#plugins) plugin.onTurnStart?.(id, prompt);
 			await this.#addPrompt(await this.#admit(prompt, signal), signal);
 		});
@@ -141,7 +142,7 @@ export class Chat {
 
 	async compact(signal: AbortSignal, focus?: string): Promise<void> {
 		this.#assertIdle();
-		await this.#loadPlugins();
+		await this.#loadPlugins(signal);
 		await this.#nextInput(signal);
 		await this.#compact(this.window.budget, 'manual', signal, focus);
 	}
@@ -163,8 +164,8 @@ export class Chat {
 		if (this.#turn) throw new Error('A turn is still running; let it finish, or interrupt it, first.');
 	}
 
-	async #loadPlugins(): Promise<void> {
-		this.#plugins = (await this.#options.plugins?.()) ?? [];
+	async #loadPlugins(signal: AbortSignal): Promise<void> {
+		if (this.#options.plugins) this.#plugins = await unlessAborted(this.#options.plugins(), signal);
 	}
 
 	/** Takes the turn as far as its next calls, or to its end. */
@@ -177,7 +178,7 @@ export class Chat {
 			return answer;
 		} catch (error) {
 			if (signal.aborted) await this.#end('interrupted');
-			else await this.#end(error instanceof LimitError ? 'limit' : 'failed', messageOf(error));
+			else await this.#end(error instanceof LimitError ? 'limit' : 'failed', error);
 			throw error;
 		}
 	}
@@ -190,7 +191,8 @@ export class Chat {
 			if (answer.calls.length > 0) turn.pending = answer;
 			if (answer.text || turn.pending) this.#add(message);
 			if (answer.calls.length > 0) return answer;
-			if (cutOff) throw new Error("The answer was cut off at the model's output limit; ask it to go on, or for less.");
+			if (cutOff)
+				throw new InklingError("The answer was cut off at the model's output limit", 'ask it to go on, or for less');
 			let objection: string | undefined;
 			for (const plugin of this.#plugins) objection ??= await plugin.review?.(signal);
 			if (objection) this.#addNote(objection);
@@ -198,10 +200,11 @@ export class Chat {
 		}
 	}
 
-	async #end(outcome: Outcome, error?: string): Promise<void> {
+	async #end(outcome: Outcome, failure?: unknown): Promise<void> {
 		for (const plugin of this.#plugins) await plugin.onTurnEnd?.();
 		this.#turn = undefined;
-		this.events.emit({type: 'turn_end', outcome, error});
+		const remedy = failure instanceof InklingError ? failure.remedy : undefined;
+		this.events.emit({type: 'turn_end', outcome, error: failure ? messageOf(failure) : undefined, remedy});
 	}
 
 	async #admit(given: Prompt, signal: AbortSignal): Promise<Prompt> {

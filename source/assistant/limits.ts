@@ -1,4 +1,4 @@
-import {LimitError} from '../base/errors.ts';
+import {InklingError, LimitError} from '../base/errors.ts';
 import type {Call, Message, ResultMessage, Usage} from '../base/messages.ts';
 import {count} from '../base/text.ts';
 import {tokensOf} from '../base/tokens.ts';
@@ -13,7 +13,7 @@ export class TurnLimits {
 
 	countRequest(maxSteps: number): void {
 		if (this.#steps++ >= maxSteps) {
-			throw new LimitError(`Stopped at the limit of ${count(maxSteps, 'step')}; ask to go on, or raise --max-steps.`);
+			throw new LimitError(`Stopped at the limit of ${count(maxSteps, 'step')}`, 'ask to go on, or raise --max-steps');
 		}
 	}
 
@@ -63,8 +63,9 @@ export class ContextWindow {
 		const prompt = messages.slice(-1).filter(message => message.role === 'user' && !message.automatic);
 		const needed = this.overhead + tokensOf(prompt);
 		if (this.size && needed > this.size * 0.95) {
-			throw new Error(
-				`The prompt, with the instructions and tools, takes about ${needed} tokens, but the model's window is ${this.size}; send less, or give the model a larger window.`,
+			throw new InklingError(
+				`The prompt, with the instructions and tools, takes about ${needed} tokens, but the model's window is ${this.size}`,
+				'send less, or give the model a larger window',
 			);
 		}
 	}

@@ -2,6 +2,7 @@ import {createFile, deleteFile, readFile, writeFile} from '../../tools/index.ts'
 import {messageOf} from '../base/errors.ts';
 import {Events} from '../base/events.ts';
 import type {Answer} from '../base/messages.ts';
+import {printable} from '../base/text.ts';
 import {guardFinders} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {readAnswer} from '../model/textCalls/reader.ts';
@@ -31,11 +32,16 @@ export function readActions(answer: string): Answer {
 	return readAnswer(answer, {taught: true, isTool: name => actions.some(action => action.name === name)});
 }
 
-/** The actions run without asking, unless the user's settings name a mode that allows no edits. */
+/** The actions run without asking, unless a settings file names a mode that allows no edits. None can allow more. */
 export function standaloneAssistant(): Assistant {
-	const settings = loadSettings();
-	const chosen = settings.files.find(file => file.isInklings && !file.boundary)?.values.mode;
-	return new Assistant({...settings, mode: chosen === 'plan' || chosen === 'ask' ? chosen : 'auto'}, guardFinders);
+	const assistant = new Assistant(loadSettings(), guardFinders);
+	const chosen = assistant.settings.files.map(file => String(file.isInklings && file.values.mode).toLowerCase());
+	assistant.permissions.mode = (['plan', 'ask'] as const).find(mode => chosen.includes(mode)) ?? 'auto';
+	// The program has no events to follow, and must still learn of a rule or a guard that was left out.
+	assistant.events.subscribe(event => {
+		if (event.type === 'notice' && event.level === 'warning') console.warn(printable(event.text));
+	});
+	return assistant;
 }
 
 /** A call as OpenAI-compatible servers return it. */
@@ -51,7 +57,8 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 	const events = new Events();
 	const settings = loadSettings({mode: 'auto'});
 	const permissions = new Permissions(settings, events, {trustsTools: true});
-	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(settings.project)});
+	const workspace = openWorkspace(settings.project);
+	const executor = new Executor({registry, events, permissions, workspace});
 
 	async function executeToolCall({id, function: {name, arguments: args}}: ToolCall): Promise<ToolResult> {
 		const prepared = executor.prepare({id, name, arguments: args});
@@ -82,6 +89,8 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 		hasTool,
 		hasT: hasTool,
 		clearTools: (): void => registry.clear({retainHooks: true}),
+		/** Interrupts the calls that are running, and ends background commands. */
+		close: (): Promise<void> => executor.close().then(() => workspace.jobs.stopAll()),
 		/** For a `Chat`'s answer: failures become results for the model. */
 		run: (answer: Answer) => executor.run(answer),
 	};

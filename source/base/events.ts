@@ -41,7 +41,8 @@ export type ChatEvent =
 	/** That turn, and all after it, left the conversation. */
 	| {type: 'rewound'; turnId: string}
 	| ({type: 'receipt'} & Receipt)
-	| {type: 'turn_end'; outcome: Outcome; error?: string};
+	/** `remedy` is the part of `error` that says what to do, where one is known. */
+	| {type: 'turn_end'; outcome: Outcome; error?: string; remedy?: string};
 
 export type Listener = (event: ChatEvent) => void;
 

@@ -23,6 +23,8 @@ export type PluginContext = Readonly<{
 	registry: Pick<ToolRegistry, 'has' | 'list' | 'search' | 'createScoped'>;
 	commands: ReadonlyMap<string, PromptCommand>;
 	history: Readonly<{conversation: {id: string; file: string}; openedBy: 'startup' | 'resume' | 'clear'}>;
+	/** Fires when the assistant starts to close. */
+	closing: AbortSignal;
 	/** Says that a plugin's `tools` would now give something else. */
 	refreshTools(): void;
 }>;

@@ -78,12 +78,8 @@ async function settleTrust(requests: TrustRequest[], {settings, permissions, eve
  * Finds the user's and the project's own set-up, asks for trust, and yields the plugins one by one, so that each sees
  * what those before it added. One broken part is reported, and the rest still loads.
  */
-export async function* loadExtensions(
-	context: PluginContext,
-	signal: AbortSignal,
-	wanted = finders,
-): AsyncIterable<Plugin> {
-	const {events, permissions, registry} = context;
+export async function* loadExtensions(context: PluginContext, wanted = finders): AsyncIterable<Plugin> {
+	const {events, permissions, registry, closing: signal} = context;
 	const report = (error: unknown): Extension[] => {
 		events.warn(messageOf(error));
 		return [];

@@ -11,7 +11,10 @@ const isScript = ({file}: FoundFile) => /\.m?js$/i.test(file);
 const importsOurLibraries = ({file}: FoundFile) => /['"](inkling|zod)['"/]/.test(readFileSync(file, 'utf8'));
 
 /** Reads a place's `tools` and `resources` folders. Nothing in them runs before `activate`. */
-export async function extensionAt(place: Place, {settings, events, registry}: PluginContext): Promise<Extension> {
+export async function extensionAt(
+	place: Place,
+	{settings, events, registry, closing}: PluginContext,
+): Promise<Extension> {
 	const report = (error: unknown) => events.warn(`Skipped ${messageOf(error)}`);
 	const files = filesAt(place, settings.project, report);
 	const directlyIn = (name: string) =>
@@ -51,7 +54,7 @@ export async function extensionAt(place: Place, {settings, events, registry}: Pl
 			if (modules.length > 0) {
 				const {lendLibraries, loadModule} = await import('./modules/modules.ts');
 				if (files.filter(isScript).some(importsOurLibraries)) lendLibraries();
-				for (const module of modules) await loadModule(module, add, report);
+				for (const module of modules) await loadModule(module, add, report, closing);
 			}
 			return {tools: () => tools};
 		},

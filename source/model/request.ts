@@ -1,4 +1,5 @@
 import {setTimeout as sleep} from 'node:timers/promises';
+import {InklingError} from '../base/errors.ts';
 import type {Listener} from '../base/events.ts';
 import type {AnswerMessage, Image, Message, ToolSpec, Usage} from '../base/messages.ts';
 import type {CallFormat} from '../settings/schema.ts';
@@ -91,7 +92,7 @@ export async function requestAnswer(model: Connection, first: RequestInput, opti
 		const {message, cutOff, usage} = completion;
 		if (usage) emit({type: 'usage', usage});
 		if (message.text || message.calls.length > 0 || cutOff || !afterEmptyAnswer) return completion;
-		if (!mayRetry('emptyAnswer')) throw new Error('The model keeps giving empty answers; try another model.');
+		if (!mayRetry('emptyAnswer')) throw new InklingError('The model keeps giving empty answers', 'try another model');
 		input = await afterEmptyAnswer();
 	}
 }

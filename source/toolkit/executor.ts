@@ -1,4 +1,4 @@
-import {Queue, withDeadline} from '../base/async.ts';
+import {Queue, unlessAborted, withDeadline} from '../base/async.ts';
 import {messageOf} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
 import {type Answer, type Call, type Display, interruptedResult, newId, type ResultMessage} from '../base/messages.ts';
@@ -138,12 +138,13 @@ export class Executor {
 	#inOrder<T>(prepare: () => PreparedCall, outer: AbortSignal | undefined, finish: (attempt: Attempt) => Promise<T>) {
 		return this.#unfinished.run(async signal => {
 			if (this.#isClosed) throw new Error('The assistant is closed.');
-			const plugins = (await this.#options.plugins?.()) ?? [];
+			const plugins = this.#options.plugins ? await unlessAborted(this.#options.plugins(), signal) : [];
 			const prepared = prepare();
-			const locks = locksFor(this.#accept(prepared).acts, this.#options.permissions.trustsTools);
-			return this.#schedule.run(locks, async () =>
-				finish(await this.#attempt(prepared, prepared.grant ? [] : plugins, signal)),
-			);
+			const {acts} = this.#accept(prepared);
+			const attempt = () => this.#attempt(prepared, prepared.grant ? [] : plugins, signal).then(finish);
+			// A program's own tool may well call others through this executor.
+			const mayNest = acts.some(act => act.kind === 'opaque' || act.kind === 'inspect');
+			return this.#schedule.run(locksFor(acts, this.#options.permissions.trustsTools), attempt, mayNest);
 		}, outer);
 	}
 

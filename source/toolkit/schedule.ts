@@ -1,3 +1,4 @@
+import {AsyncLocalStorage} from 'node:async_hooks';
 import path from 'node:path';
 import type {Act} from '../permissions/decide.ts';
 
@@ -40,9 +41,17 @@ const nobody = (): Users => ({changing: new Set(), reading: new Set()});
 /** Runs work at once, unless it collides with earlier work, which it then waits for. */
 export class Schedule {
 	readonly #places = new Map<string, Place>();
+	/** For the work that a job asks for itself, which must not wait for that job. */
+	readonly #inner = new AsyncLocalStorage<Schedule>();
 	#unfinished = 0;
 
-	run<T>(locks: Lock[], work: () => Promise<T>): Promise<T> {
+	/** Following a job's own work slows every promise down, so it is done only where `mayNest`. */
+	run<T>(locks: Lock[], work: () => Promise<T>, mayNest = false): Promise<T> {
+		const followed = mayNest ? () => this.#inner.run(new Schedule(), work) : work;
+		return (this.#inner.getStore() ?? this).#enqueue(locks, followed);
+	}
+
+	#enqueue<T>(locks: Lock[], work: () => Promise<T>): Promise<T> {
 		if (locks.length === 0) return work();
 		const placed = locks.map(({path: file, changes}) => {
 			// Some file systems ignore letter case.

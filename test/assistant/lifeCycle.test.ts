@@ -66,6 +66,18 @@ describe('close', () => {
 		expect(folder.exists('a')).toBe(false);
 	});
 
+	test('does not wait for a module that is still loading, and neither does an interrupt', async () => {
+		const hanging =
+			"(await import('node:fs')).writeFileSync(new URL('../loading', import.meta.url), ''); await new Promise(() => {});";
+		const {assistant, events, exists} = projectWith({'../home/.config/inkling/tools/slow.mjs': hanging});
+		const turn = runTurn(assistant, 'go');
+		await expect.poll(() => exists('../home/.config/inkling/loading')).toBe(true);
+		assistant.chat.interrupt();
+		expect((await turn).outcome).toBe('interrupted');
+		await assistant.close();
+		expect(typesIn(events)).toEqual(['turn_start', 'turn_end']);
+	});
+
 	test('withdraws the question of trust, and then starts nothing', async () => {
 		const {assistant, events, exists} = projectWith({
 			'../home/.config/inkling/settings.json': JSON.stringify({hooks: {SessionStart: on('touch started')}}),

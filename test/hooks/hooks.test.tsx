@@ -39,6 +39,8 @@ const both = assistant => () => {
 	return {...chat, result: useToolExecutor(chat.answer, chat.loading, assistant)};
 };
 
+const useResult = props => ({result: useToolExecutor(props.answer, false)});
+
 const action = fields => `\`\`\`json\n${JSON.stringify(fields)}\n\`\`\``;
 
 describe('with no set-up', () => {
@@ -108,6 +110,26 @@ describe('with no set-up', () => {
 		const {state} = mount(() => ({result: useToolExecutor(action({action: 'delete_file', file: 'keep.txt'}), false)}));
 		await expect.poll(() => state.result).toContain(reason);
 		expect(exists('keep.txt')).toBe(true);
+	});
+
+	test("a project's mode can narrow the actions, and a hook's stop holds for one of them", async () => {
+		const stop = `grep -q bad && echo '{"continue": false, "stopReason": "halt"}'; true`;
+		const {userSettings, exists, write} = await enter([]);
+		userSettings({mode: 'full', hooks: {PreToolUse: [{hooks: [{type: 'command', command: stop}]}]}});
+		const create = file => ({answer: action({action: 'create_file', file, content: ''})});
+		const {state, rerender} = mount(useResult, create('bad'));
+		for (const [expected, next] of [
+			['halt', '../out'],
+			['outside the project', 'good'],
+			['Created good', 'good'],
+		]) {
+			await expect.poll(() => state.result).toContain(expected);
+			rerender(create(next));
+		}
+		write('.inkling/settings.json', '{"mode": "plan"}');
+		const later = mount(useResult, create('late')).state;
+		await expect.poll(() => later.result).toContain('plan mode');
+		expect(['bad', '../out', 'late'].filter(exists)).toEqual([]);
 	});
 
 	test('a result is masked', async () => {

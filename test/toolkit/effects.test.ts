@@ -43,6 +43,12 @@ describe('order', () => {
 		expect(results[1].text.split('\n')[0]).toBe('Hi');
 	});
 
+	test.each([false, true])('a tool with readOnly %s can call others through its own executor', async readOnly => {
+		const execute = async () => (await project.use('create_file', {file: 'a', content: ''})).status;
+		const project = projectWith({}, {tools: [tool('outer', {readOnly, execute})]});
+		expect((await project.use('outer', {})).text).toBe('done');
+	});
+
 	test('a read waits for a tool that could change anything', async () => {
 		const folder = scratch({'a.txt': 'old'});
 		const format = tool('format', {execute: async () => writeFileSync(folder.at('a.txt'), await sleep(50, 'new'))});

@@ -28,6 +28,7 @@ export class HooksPlugin implements Plugin {
 	#session?: {conversation: object; started: Promise<unknown>; context: Set<string>};
 	readonly #isInteractive: boolean;
 	#stop?: string;
+	#isInTurn = false;
 	#hasSentBack = false;
 	#lastAnswer = '';
 	#idle?: NodeJS.Timeout;
@@ -44,6 +45,10 @@ export class HooksPlugin implements Plugin {
 		rows: () =>
 			this.#hooks.map(({title, command, origin}) => [title, `${command} (${labelFor(origin, this.#context)})`]),
 	};
+
+	onTurnStart(): void {
+		[this.#isInTurn, this.#stop] = [true, undefined];
+	}
 
 	async beforePrompt(prompt: Prompt, signal: AbortSignal): Promise<Prompt> {
 		// Such hooks outlast the turn that waits for them, so an interrupt only ends the wait.
@@ -64,6 +69,8 @@ export class HooksPlugin implements Plugin {
 	}
 
 	async beforeCall(call: AcceptedCall, {signal}: ToolContext): Promise<CallOpinion | undefined> {
+		// With no turn to end, a stop holds only for the call that it was said of.
+		if (!this.#isInTurn) this.#stop = undefined;
 		const replies = this.#stop ? [] : await this.#fireForCall('PreToolUse', call, () => ({}), signal);
 		const refusal = joined(replies, 'block') ?? this.#stop;
 		if (refusal) throw new Refusal(`A hook blocked this: ${refusal}`);
@@ -136,7 +143,8 @@ export class HooksPlugin implements Plugin {
 		if (event.type === 'approval') notify('permission_prompt', `Inkling needs your permission: ${event.request.title}`);
 		if (event.type === 'turn_start') clearTimeout(this.#idle);
 		if (event.type !== 'turn_end') return;
-		[this.#stop, this.#hasSentBack] = [undefined, false];
+		this.#isInTurn = false;
+		this.#hasSentBack = false;
 		if (this.#isInteractive)
 			this.#idle = setTimeout(() => notify('idle_prompt', 'Inkling is waiting for your input'), idleMs).unref();
 	}

@@ -59,6 +59,7 @@ export async function loadModule(
 	{file, label}: {file: string; label: string},
 	add: (item: AnyTool | ToolPackage) => void,
 	report: (error: unknown) => void,
+	signal: AbortSignal,
 ): Promise<void> {
 	const real = realpathSync(file);
 	const fail = (error: unknown) => report(new Problem(label, lineOf(error, real), messageOf(error)));
@@ -66,9 +67,7 @@ export async function loadModule(
 		const importModule: (url: string) => Promise<object> = createRequire(import.meta.url)(
 			assetPath('importModule.cjs'),
 		);
-		const exports = await withDeadline(loadSeconds, new AbortController().signal, () =>
-			importModule(pathToFileURL(real).href),
-		);
+		const exports = await withDeadline(loadSeconds, signal, () => importModule(pathToFileURL(real).href));
 		for (const item of toolsAmong(Object.values(exports))) {
 			try {
 				add(item);
@@ -77,6 +76,6 @@ export async function loadModule(
 			}
 		}
 	} catch (error) {
-		fail(error);
+		if (!signal.aborted) fail(error);
 	}
 }

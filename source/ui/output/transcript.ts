@@ -17,6 +17,8 @@ export class Transcript {
 	/** The calls of the latest answer whose results have yet to be shown. */
 	#awaited = new Set<string>();
 	#answer?: {markdown: MarkdownStream; length: number; hasBegun: boolean};
+	/** The answer so far. `useChat` drops what it has yet to render when a stream fails. */
+	#received = '';
 	#reasoning = '';
 	#wasOneLineResult = false;
 	#lastOutput?: Display;
@@ -72,6 +74,9 @@ export class Transcript {
 
 	/** Shows an event as it happens. The results of an answer's calls, and a turn's error, come from the hooks instead. */
 	follow(event: ChatEvent): void {
+		if (event.type === 'request' || event.type === 'restart') this.#received = '';
+		if (event.type === 'text') this.#received += event.text;
+		if (event.type === 'turn_end') this.stream(this.#received);
 		if (event.type === 'answer') this.#awaited = new Set(event.message.calls.map(call => call.id));
 		if (event.type === 'turn_end' && event.error) this.#endAnswer();
 		else if (event.type !== 'tool_result' || !this.#awaited.has(event.message.callId)) this.#show(event);
