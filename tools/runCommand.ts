@@ -7,17 +7,41 @@ const defaultSeconds = 120;
 const maxSeconds = 3600;
 const startUpMs = 1000;
 
+/** The program that runs a command line, and what watches its pipelines, if it has any. */
+async function prepareShell(command: string, {workspace}: ToolContext) {
+	const {shellProgram} = await import('../source/exec/program.ts');
+	const watcher = command.includes('|') ? await (await import('./pipeWatch.ts')).watchPipes(command) : undefined;
+	const program = shellProgram(watcher?.script ?? command, workspace, watcher ? 'outputAndReports' : 'output');
+	return {program, watcher};
+}
+
+async function runInForeground(command: string, timeoutSeconds: number, context: ToolContext) {
+	const {runProgram} = await import('../source/exec/program.ts');
+	const {program, watcher} = await prepareShell(command, context);
+	const end = await runProgram(program, {timeoutSeconds, watcher}, context);
+	const hidden = watcher?.hiddenFailure(end.exitCode);
+	const exitCode = hidden?.exitCode ?? end.exitCode;
+	const notes = endNotes(command, {...end, exitCode}, context.sandbox !== undefined);
+	return withNotes(end.output, [hidden?.note ?? false, ...notes], {
+		failed: exitCode !== 0,
+		ran: {command, exitCode, ...(hidden && {pipeFailure: hidden.pipeFailure})},
+	});
+}
+
 async function startInBackground(command: string, timeoutSeconds: number | undefined, context: ToolContext) {
-	const {shellProgram, streamProgram} = await import('../source/exec/program.ts');
+	const {streamProgram} = await import('../source/exec/program.ts');
 	const {workspace, sandbox} = context;
-	const program = shellProgram(command, workspace);
+	const {program, watcher} = await prepareShell(command, context);
 	const job = workspace.jobs.start({
 		command,
 		confined: sandbox !== undefined,
-		run(signal, onOutput) {
+		async run(signal, onOutput) {
 			const unwatch = workspace.checkpoints.watchBackground();
-			const options = {timeoutSeconds, background: true};
-			return streamProgram(program, options, {workspace, sandbox, signal}, onOutput).finally(unwatch);
+			const options = {timeoutSeconds, background: true, watcher};
+			const end = await streamProgram(program, options, {workspace, sandbox, signal}, onOutput).finally(unwatch);
+			const hidden = watcher?.hiddenFailure(end.exitCode);
+			if (hidden) onOutput(`\n[${hidden.note}]`);
+			return {...end, exitCode: hidden?.exitCode ?? end.exitCode};
 		},
 	});
 	await job.waitForNews(startUpMs, context.signal);
@@ -49,12 +73,6 @@ export const runCommand = createNamedTool({
 		if (!command.trim()) throw new Error('The command is empty.');
 		context.workspace.secrets.assertNoMask(command);
 		if (background) return startInBackground(command, timeout > 0 ? timeout : undefined, context);
-		const {runShell} = await import('../source/exec/program.ts');
-		const result = await runShell(command, context, timeout > 0 ? Math.min(timeout, maxSeconds) : defaultSeconds);
-		const {output, exitCode} = result;
-		return withNotes(output, endNotes(command, result, context.sandbox !== undefined), {
-			failed: exitCode !== 0,
-			ran: {command, exitCode},
-		});
+		return runInForeground(command, timeout > 0 ? Math.min(timeout, maxSeconds) : defaultSeconds, context);
 	},
 });

@@ -13,7 +13,7 @@ import {type AnyTool, isPackage, nameOf, type ToolPackage} from '../toolkit/styl
 import {openWorkspace, Workspace} from '../toolkit/workspace.ts';
 import {type AgentParts, createAgent} from './agent.ts';
 import type {Chat} from './chat.ts';
-import {checks} from './checks.ts';
+import {Checks} from './checks.ts';
 import {History} from './history.ts';
 import {Plugins, promptCommands} from './plugins.ts';
 import {smallModelHelp} from './smallModel.ts';
@@ -30,6 +30,7 @@ export class Assistant {
 	readonly executor: Executor;
 	readonly chat: Chat;
 	readonly history: History;
+	readonly checks: Checks;
 	readonly #parts: AgentParts;
 	readonly #context: PluginContext;
 	readonly #only?: Finder[];
@@ -62,7 +63,8 @@ export class Assistant {
 			refreshTools: plugins.refreshTools,
 		};
 		registry.add(new FileTools()).add(new CommandTools());
-		plugins.add(checks(this.#context));
+		this.checks = new Checks(this.#context);
+		plugins.add(this.checks);
 		plugins.add(promptCommands(plugins.commands));
 		plugins.add(smallModelHelp(this.#context, signal => this.chat.model.facts(signal)));
 		plugins.add(subagents((...request) => this.#runSubagent(...request)));

@@ -1,14 +1,6 @@
 import {UsageError} from '../base/errors.ts';
 import type {ChatEvent, Outcome, Receipt} from '../base/events.ts';
-import {
-	addUsage,
-	type Call,
-	noUsage,
-	type Prompt,
-	parseArguments,
-	type ResultMessage,
-	type Usage,
-} from '../base/messages.ts';
+import {addUsage, type Call, noUsage, type Prompt, type ResultMessage, type Usage} from '../base/messages.ts';
 import type {Executor} from '../toolkit/executor.ts';
 import type {Chat} from './chat.ts';
 
@@ -24,7 +16,7 @@ export type TurnReport = {
 };
 
 /** Which calls a report lists. All of them, with their results, take memory that grows with the turn. */
-type Listed = 'all' | 'refused';
+export type Listed = 'all' | 'refused';
 
 function record(report: TurnReport, event: ChatEvent, listed: Listed): void {
 	if (event.type === 'request') report.steps++;
@@ -62,32 +54,4 @@ export async function runTurn(
 		unsubscribe();
 	}
 	return report;
-}
-
-export const refusalsIn = (report: TurnReport) => report.calls.filter(({result}) => result?.status === 'refused');
-
-/** A turn as scripts see it, from a pipe or over HTTP. */
-export function summarizeTurn(report: TurnReport, sessionId: string, durationMs: number) {
-	const {outcome, usage} = report;
-	return {
-		subtype: outcome === 'done' ? 'success' : outcome === 'limit' ? 'error_max_turns' : 'error_during_execution',
-		is_error: outcome !== 'done',
-		result: outcome === 'done' ? report.answer : (report.error ?? 'Interrupted.'),
-		session_id: sessionId,
-		num_turns: report.steps,
-		duration_ms: Math.round(durationMs),
-		usage: {input_tokens: usage.input, output_tokens: usage.output, cached_input_tokens: usage.cached},
-		total_cost_usd: usage.cost ?? null,
-		permission_denials: refusalsIn(report).map(({call}) => ({
-			tool_name: call.name,
-			tool_use_id: call.id,
-			tool_input: parseArguments(call),
-		})),
-		files_changed: report.receipt?.files ?? [],
-		checks: (report.receipt?.checks ?? []).map(({command, exitCode}) => ({
-			command,
-			exit_code: exitCode,
-			passed: exitCode === 0,
-		})),
-	};
 }

@@ -2,8 +2,11 @@ import type {ChatEvent, Listener, Receipt} from './events.ts';
 import type {CommandRun, ResultMessage} from './messages.ts';
 import {count, oneLine} from './text.ts';
 
-const endOf = ({exitCode, running}: CommandRun) =>
-	running ? 'in the background' : exitCode === null ? 'stopped' : `exit ${exitCode}`;
+function endOf({exitCode, running, pipeFailure}: CommandRun): string {
+	if (running) return 'in the background';
+	if (!pipeFailure) return exitCode === null ? 'stopped' : `exit ${exitCode}`;
+	return `exit ${pipeFailure.exitCode} from ${pipeFailure.stage}${exitCode === 0 ? ', which may only have been cut off' : ''}`;
+}
 
 /** How a call went, in a few words to follow its title. */
 export function outcomeOf({status, display, text, ran}: ResultMessage): string {
@@ -17,15 +20,49 @@ export function describeResults(results: ResultMessage[]): string {
 	return results.map(({status, title, text}) => `${status === 'done' ? '' : 'Error: '}${title}: ${text}`).join('\n');
 }
 
-const maxListed = 10;
+const maxListedFiles = 10;
+const maxListedRuns = 3;
 
-export function receiptLines({files, commands}: Receipt): string[] {
-	const names = files.slice(0, maxListed).join(', ') + (files.length > maxListed ? ' and more' : '');
-	const runs = commands.slice(-maxListed).map(run => `Then ran ${oneLine(run.command, 100)}: ${endOf(run)}`);
+const testFolder = /(^|\/)(tests?|specs?|e2e|testdata|__(tests|snapshots|mocks)__)\//i;
+const testName =
+	/(^|[/._-])(tests?|spec)\.\w+$|(^|\/)(test[_-][^/]*|conftest\.py|pytest\.ini|(jest|vitest)\.config\.\w+)$|[a-z](Tests?|Spec)\.\w+$/;
+const isTest = (file: string) => testFolder.test(file) || (testName.test(file) && !file.endsWith('.md'));
+
+const listOf = (names: string[]) =>
+	names.slice(0, maxListedFiles).join(', ') + (names.length > maxListedFiles ? ' and more' : '');
+
+const hasFailed = ({exitCode, running, pipeFailure}: CommandRun) => !running && (exitCode !== 0 || !!pipeFailure);
+
+/** Each command's latest run: the very last, then failures before the rest, as far as there is room. */
+function runLines(commands: CommandRun[]): string[] {
+	const latest = commands.filter(
+		(run, index) => commands.findLastIndex(each => each.command === run.command) === index,
+	);
+	const byWeight = new Set([...latest.slice(-1), ...latest.filter(hasFailed).reverse(), ...latest.toReversed()]);
+	const others = [...byWeight].slice(maxListedRuns);
+	const lines = latest
+		.filter(run => !others.includes(run))
+		.map(run => `Then ran ${oneLine(run.command, 100)}: ${endOf(run)}`);
+	if (others.length === 0) return lines;
+	const failed = others.filter(hasFailed).length;
 	return [
-		`Changed ${count(files.length, 'file')}: ${names}`,
-		...(runs.length > 0 ? runs : ['No command ran after the last change.']),
+		...lines,
+		`Also ran ${count(others.length, 'other command')}${failed > 0 ? `, of which ${failed} failed` : ''}.`,
 	];
+}
+
+export function receiptLines({files, commands, checkScripts, rewroteCheck}: Receipt): string[] {
+	const tests = files.filter(isTest);
+	const lines = [files.length > 0 ? `Changed ${count(files.length, 'file')}: ${listOf(files)}` : 'Changed no files.'];
+	if (tests.length > 0) lines.push(`Changed tests: ${listOf(tests)}`);
+	// With no change to count from, the last command is the check.
+	const runs = runLines(files.length > 0 ? commands : commands.slice(-1));
+	lines.push(...(runs.length > 0 ? runs : ['No command ran after the last change.']));
+	if (checkScripts)
+		lines.push(
+			`Changed the check's own script${rewroteCheck ? ', so a pass proves nothing' : ''}: ${listOf(checkScripts)}`,
+		);
+	return lines;
 }
 
 const progressSteps = 10;

@@ -14,7 +14,15 @@ export type ApprovalRequest = {
 export type Approval = {choice: 'once' | 'always'} | {choice: 'no'; reason?: string};
 
 /** The files that a turn changed, and the commands that ran from the last change on. */
-export type Receipt = {files: string[]; commands: CommandRun[]; checks: CommandRun[]};
+export type Receipt = {
+	files: string[];
+	commands: CommandRun[];
+	checks: CommandRun[];
+	/** What the turn changed of the scripts that the check runs. */
+	checkScripts?: string[];
+	/** One of those defined the check, so that it is no longer the one that the turn began with. */
+	rewroteCheck?: boolean;
+};
 
 /** Everything that happens in a conversation. Events are plain JSON. */
 export type ChatEvent =
@@ -36,6 +44,8 @@ export type ChatEvent =
 	/** A download, say. `total` is in the same unit as `done`. */
 	| {type: 'progress'; label: string; done: number; total: number}
 	| {type: 'notice'; level: 'info' | 'warning'; text: string}
+	/** The turn goes without a check or blocking hook of the project's, for want of trust. */
+	| {type: 'guard_skipped'; guard: string}
 	/** The transcript was replaced by these messages, to fit the window. */
 	| {type: 'compacted'; messages: Message[]}
 	/** That turn, and all after it, left the conversation. */

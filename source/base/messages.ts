@@ -53,7 +53,13 @@ export type AnswerMessage = {
 /** Which version of a file the model has been shown, and how much of it. */
 export type FileRead = {path: string; fingerprint: string; throughLine: number; whole: boolean};
 
-export type CommandRun = {command: string; exitCode: number | null; running?: boolean};
+export type CommandRun = {
+	command: string;
+	exitCode: number | null;
+	running?: boolean;
+	/** A failure that a pipe hid. `exitCode` stays 0 if the stage may only have lost its reader. */
+	pipeFailure?: {stage: string; exitCode: number};
+};
 
 export type ResultMessage = {
 	role: 'tool';

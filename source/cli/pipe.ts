@@ -1,5 +1,5 @@
 import type {Assistant} from '../assistant/assistant.ts';
-import {refusalsIn, runTurn, summarizeTurn, type TurnReport} from '../assistant/turn.ts';
+import {runUnattended, summarizeTurn, type Verdict} from '../assistant/unattended.ts';
 import {narrator} from '../base/describe.ts';
 import {UsageError} from '../base/errors.ts';
 import type {Prompt} from '../base/messages.ts';
@@ -14,10 +14,16 @@ export async function readPrompt(argument: string): Promise<Prompt> {
 	return {text: argument, context: piped.trim() ? `<stdin>\n${piped.replace(/\r?\n$/, '')}\n</stdin>` : undefined};
 }
 
-function exitCodeOf(report: TurnReport): number {
-	const done = refusalsIn(report).length > 0 ? 3 : 0;
-	return {done, failed: 1, misconfigured: 2, limit: 4, interrupted: 130}[report.outcome];
-}
+const exitCodes: Record<Verdict, number> = {
+	done: 0,
+	failed: 1,
+	unfinished: 1,
+	misconfigured: 2,
+	refused: 3,
+	unguarded: 3,
+	limit: 4,
+	interrupted: 130,
+};
 
 /** Runs one turn with no UI, and returns the exit code. */
 export async function runHeadless(
@@ -30,9 +36,13 @@ export async function runHeadless(
 	assistant.events.subscribe(narrator(printError));
 	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
-	const report = await runTurn(assistant, prompt, 'refused');
-	const summary = summarizeTurn(report, assistant.history.conversation.id, process.uptime() * 1000);
+	const turn = await runUnattended(assistant, prompt, 'refused');
+	// Any other outcome was told as the turn ended.
+	if (turn.outcome === 'done' && turn.error) printError(turn.error);
+	const summary = summarizeTurn(turn, assistant.history.conversation.id, process.uptime() * 1000);
+	// Scripts have been promised these two values for a turn that finished in spite of a refusal.
+	if (turn.verdict === 'refused') Object.assign(summary, {subtype: 'success', is_error: false});
 	if (format !== 'text') print(`${JSON.stringify({type: 'result', ...summary})}\n`);
-	else if (report.answer) print(`${report.answer}\n`);
-	return exitCodeOf(report);
+	else if (turn.answer) print(`${turn.answer}\n`);
+	return exitCodes[turn.verdict];
 }

@@ -75,7 +75,12 @@ function eventSchema() {
 		z.object({type: z.literal('usage'), usage}),
 		z.object({type: z.literal('compacted'), messages: z.array(z.discriminatedUnion('role', [user, answer, result]))}),
 		z.object({type: z.literal('rewound'), turnId: text}),
-		z.object({type: z.literal('receipt'), files: z.array(text), commands: z.array(ran)}),
+		z.object({
+			type: z.literal('receipt'),
+			files: z.array(text),
+			commands: z.array(ran),
+			checkScripts: z.optional(z.array(text)),
+		}),
 		z.object({type: z.literal('turn_end'), error: z.optional(text)}),
 	]);
 }

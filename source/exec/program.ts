@@ -52,7 +52,17 @@ type ProgramContext = {
 	progress(text: string): void;
 };
 
-export type ProgramOptions = {env?: Record<string, string>; input?: string; timeoutSeconds?: number};
+/** Follows a script that writes lines about itself to `reportDescriptor`. Those are no part of its output. */
+export type ScriptWatcher = {onReport(line: string): void; onOutput(text: string): void};
+
+export type ProgramOptions = {
+	env?: Record<string, string>;
+	input?: string;
+	timeoutSeconds?: number;
+	watcher?: ScriptWatcher;
+};
+
+export const reportDescriptor = 97;
 
 export type ProgramResult = ProcessEnd & {output: string};
 
@@ -76,14 +86,27 @@ function throttled(progress: ProgramContext['progress']) {
 	return {add, flush};
 }
 
+/** Reports travel on stderr, after a NUL. Gives what came before that: errors from starting the shell. */
+function reportReader(watcher: ScriptWatcher): (text: string) => string {
+	let unfinished: string | undefined;
+	return text => {
+		const [output = '', reports] = unfinished === undefined ? text.split('\0') : ['', unfinished + text];
+		const lines = reports?.split('\n') ?? [];
+		unfinished = lines.pop();
+		for (const line of lines) watcher.onReport(line);
+		return output;
+	};
+}
+
 /** Runs a program in the project, confined if the call must be, and hands on all its output with secrets masked. */
 export async function streamProgram(
 	program: Program,
-	{env, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
+	{env, watcher, ...options}: ProgramOptions & Pick<ProcessOptions, 'background'>,
 	{workspace, signal, sandbox}: Pick<ProgramContext, 'workspace' | 'signal' | 'sandbox'>,
 	onOutput: (text: string) => void,
 ): Promise<ProcessEnd> {
 	const masks = {stdout: workspace.secrets.stream(), stderr: workspace.secrets.stream()};
+	const withoutReports = watcher && reportReader(watcher);
 	const plainEnv = {...programEnvironment(workspace.env), PWD: workspace.project, ...env};
 	const confined = await sandbox?.confine(program, plainEnv);
 	const end = await runProcess(confined?.program ?? program, {
@@ -91,7 +114,11 @@ export async function streamProgram(
 		cwd: workspace.project,
 		env: confined?.env ?? plainEnv,
 		signal,
-		onOutput: (text, stream) => onOutput(masks[stream].write(text)),
+		onOutput(given, stream) {
+			const text = stream === 'stderr' && withoutReports ? withoutReports(given) : given;
+			watcher?.onOutput(text);
+			onOutput(masks[stream].write(text));
+		},
 	}).finally(confined?.release);
 	onOutput(masks.stdout.end() + masks.stderr.end());
 	return end;
@@ -122,6 +149,7 @@ export async function runProgram(
  */
 const plumbing = {
 	output: `> >(trap '' TERM; command -p cat) 2>&1`,
+	outputAndReports: `${reportDescriptor}>&2 > >(trap '' TERM; command -p cat) 2>&1; printf '\\0' >&${reportDescriptor}`,
 	inputAndOutput: `< <(command -p cat) > >(trap '' TERM; command -p cat) 2>&1`,
 	eachStream: '< <(command -p cat) > >(command -p cat) 2> >(command -p cat >&2)',
 };
@@ -143,13 +171,4 @@ export function piped(program: Program, workspace: Workspace, pipes: Pipes): Pro
 export function shellProgram(command: string, workspace: Workspace, pipes: Pipes = 'output'): Program {
 	if (command.includes('\0')) throw new Error('A command cannot hold a NUL character.');
 	return piped(bashProgram(command, workspace), workspace, pipes);
-}
-
-/** Runs a command line in the project. It asks no permission and takes no checkpoint. */
-export async function runShell(
-	command: string,
-	context: ProgramContext,
-	timeoutSeconds?: number,
-): Promise<ProgramResult> {
-	return runProgram(shellProgram(command, context.workspace), {timeoutSeconds}, context);
 }

@@ -33,6 +33,10 @@ export type PluginContext = Readonly<{
 export type Extension = {
 	/** Present when it has to wait for the user's trust. */
 	trust?: TrustRequest;
+	/** The lines of the request's summary that hold even without trust. */
+	inForce?: string[];
+	/** Names it, if it checks or blocks a turn's work. A turn that goes without it is no success. */
+	guard?: string;
 	// biome-ignore lint/suspicious/noConfusingVoidType: a part of a plugin has none of its own to give
 	activate(): Plugin | void | Promise<Plugin>;
 };

@@ -3,7 +3,6 @@ import path from 'node:path';
 import {messageOf} from '../base/errors.ts';
 import {oneLine} from '../base/text.ts';
 import {idleRules} from '../permissions/rules.ts';
-import type {TrustRequest} from '../permissions/trust.ts';
 import type {SettingsSource} from '../settings/files.ts';
 import type {Plugin} from '../toolkit/plugin.ts';
 import {type Extension, type Finder, foldersCalled, type PluginContext} from './extension.ts';
@@ -64,15 +63,25 @@ const finders = [
 /** The kinds that decide what a call may do. */
 export const guardFinders = [findProjectSettings, findEventHooks];
 
-async function settleTrust(requests: TrustRequest[], {settings, permissions, events}: PluginContext): Promise<boolean> {
-	if (requests.length === 0) return true;
+async function settleTrust(extensions: Extension[], {settings, permissions, events}: PluginContext): Promise<boolean> {
+	const requests = extensions.flatMap(extension => extension.trust ?? []);
+	const waiting = extensions.flatMap(
+		({trust, inForce}) => trust?.summary.filter(line => !inForce?.includes(line)) ?? [],
+	);
+	if (waiting.length === 0) return true;
 	const {isTrusted} = await import('../permissions/trust.ts');
 	if (await isTrusted(requests, settings, permissions.approvals, events)) return true;
-	const headings = requests.flatMap(request => request.summary).filter(line => !line.startsWith(' '));
+	const headings = waiting.filter(line => !line.startsWith(' '));
 	const skipped = oneLine(headings.join('; '), 160);
 	events.warn(`Skipped this project's own set-up, which is not trusted (${skipped}). Pass --trust to use it.`);
 	return false;
 }
+
+const announcing = (skippedGuards: string[], {events}: PluginContext): Plugin => ({
+	onTurnStart() {
+		for (const guard of skippedGuards) events.emit({type: 'guard_skipped', guard});
+	},
+});
 
 /**
  * Finds the user's and the project's own set-up, asks for trust, and yields the plugins one by one, so that each sees
@@ -85,8 +94,7 @@ export async function* loadExtensions(context: PluginContext, wanted = finders):
 		return [];
 	};
 	const found = await Promise.all(finders.map(find => find(context).catch(report)));
-	const trustRequests = found.flat().flatMap(extension => extension.trust ?? []);
-	const isTrusted = !signal.aborted && (await settleTrust(trustRequests, context));
+	const isTrusted = !signal.aborted && (await settleTrust(found.flat(), context));
 	for (const extension of wanted.flatMap(find => found[finders.indexOf(find)] ?? [])) {
 		if (signal.aborted) return;
 		try {
@@ -96,6 +104,8 @@ export async function* loadExtensions(context: PluginContext, wanted = finders):
 			report(error);
 		}
 	}
+	const skippedGuards = isTrusted ? [] : found.flat().flatMap(({trust, guard}) => (trust && guard) || []);
+	if (skippedGuards.length > 0) yield announcing(skippedGuards, context);
 	for (const {text} of idleRules(permissions.rules, registry.list()))
 		events.warn(`The rule ${text} does nothing: there is no such tool here.`);
 }

@@ -2,12 +2,14 @@ import * as z from 'zod/mini';
 import {messageOf} from '../base/errors.ts';
 import {checkConfig} from '../settings/configFile.ts';
 import type {SettingsSource} from '../settings/files.ts';
-import {type SettingsFile, settingsFile} from '../settings/schema.ts';
+import {type Mode, modes, type SettingsFile, settingsFile} from '../settings/schema.ts';
 import {adoptProjectSettings, projectKeys} from '../settings/settings.ts';
 import type {Extension, Finder, PluginContext} from './extension.ts';
 
 /** Of another assistant's settings, only the rules are read here. */
 const claudeSettings = z.object({permissions: z.optional(z.object({allow: z.optional(z.array(z.string()))}))});
+
+const isAsStrict = (mode: Mode, other: Mode) => modes.indexOf(mode) <= modes.indexOf(other);
 
 function extensionsIn(file: SettingsSource, {settings, permissions, events}: PluginContext): Extension[] {
 	if (file.problem) throw new Error(file.problem);
@@ -24,7 +26,22 @@ function extensionsIn(file: SettingsSource, {settings, permissions, events}: Plu
 		adoptProjectSettings(settings, values);
 		permissions.addWrittenRules('allow', allow, file.path).forEach(events.warn);
 	};
-	return [{trust: file.boundary ? {summary, fingerprint: JSON.stringify(summary)} : undefined, activate}];
+	if (!file.boundary) return [{activate}];
+	const {mode, check} = values;
+	const restrict = () => {
+		if (mode && isAsStrict(mode, settings.mode)) adoptProjectSettings(settings, {mode});
+	};
+	const wouldBeCheck = check && check !== settings.check && !settings.explicit.has('check');
+	return [
+		{activate: restrict},
+		{
+			// A mode that needs no trust stays in the request, or every saved trust that covers one would lapse.
+			trust: {summary, fingerprint: JSON.stringify(summary)},
+			inForce: mode && isAsStrict(mode, settings.mode) ? [`set mode: ${mode}`] : [],
+			guard: wouldBeCheck ? `check (${check})` : undefined,
+			activate,
+		},
+	];
 }
 
 /** Inkling's own user settings, and every file's deny and ask rules, are in force already. */

@@ -119,6 +119,8 @@ export class Permissions {
 		const question = async () => {
 			acts = await Promise.all(request.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
 			const decision = decide(this.policy, tool, acts, request.advice);
+			if (decision.verdict !== 'allow' && !this.approvals.interactive && (await this.#sandboxWouldDo(request, acts)))
+				decision.remedy = decision.remedy.replace('--mode full', '--mode auto');
 			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
 			return decision.verdict === 'ask' ? decision : undefined;
 		};
@@ -143,6 +145,14 @@ export class Permissions {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
 			mayWriteAnywhere: acts.some(act => this.#mayWriteAnywhere(act)),
 		};
+	}
+
+	/** Whether auto mode would run a call that was examined for a stricter mode, in which nothing is confined. */
+	async #sandboxWouldDo({tool, advice}: PermissionRequest, acts: Act[]): Promise<boolean> {
+		if (this.mode === 'auto' || !acts.some(act => act.kind === 'run')) return false;
+		const confined = acts.map(act => (act.kind === 'run' ? {...act, confined: !act.unsandboxed} : act));
+		const {verdict} = decide({...this.policy, mode: 'auto'}, tool, confined, advice);
+		return verdict === 'allow' && !(await this.sandbox.problem());
 	}
 
 	#mayWriteAnywhere(act: Act): boolean {

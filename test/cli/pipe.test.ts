@@ -74,9 +74,9 @@ describe('tools', () => {
 		['a missing field', '{"action": "write_file", "file": "a.txt"}', 'Missing required parameter: content'],
 		['the output limit', {...call('write_file', {file: 'a.txt', content: 'x'}), finish: 'length'}, 'output limit'],
 		['an unknown tool', call('launch', {}), "'launch' not found"],
-	])('%s goes back to the model and writes nothing', async (_, reply, explanation) => {
+	])('%s goes back to the model and writes nothing', async (name, reply, explanation) => {
 		const {run, server, read} = await setUp([reply, 'Sorry.'], {'a.txt': 'kept'});
-		expect(await run(['-p', 'go'])).toMatchObject({code: 0, stdout: 'Sorry.\n'});
+		expect(await run(['-p', 'go'])).toMatchObject({code: name === 'an unknown tool' ? 0 : 1, stdout: 'Sorry.\n'});
 		expect(server.lastMessage()).toContain(explanation);
 		expect(read('a.txt')).toBe('kept');
 	});
@@ -98,6 +98,8 @@ describe('output formats', () => {
 			subtype: 'success',
 			is_error: false,
 			result: 'Half done.',
+			answer: 'Half done.',
+			error: 'An action was refused: Delete a.txt',
 			session_id: expect.any(String),
 			num_turns: 3,
 			duration_ms: expect.any(Number),
@@ -106,6 +108,7 @@ describe('output formats', () => {
 			permission_denials: [{tool_name: 'delete_file', tool_use_id: expect.any(String), tool_input: {file: 'a.txt'}}],
 			files_changed: ['a.txt'],
 			checks: [],
+			check_scripts_changed: [],
 		});
 	});
 

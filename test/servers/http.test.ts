@@ -1,3 +1,5 @@
+import {once} from 'node:events';
+import {connect} from 'node:net';
 import {expect, test} from 'vitest';
 import {isRunning} from '../commands/processes.ts';
 import {setUp} from '../support/cli.ts';
@@ -80,10 +82,67 @@ test('a token from the environment is neither printed nor passed to commands', a
 test('what would ask is refused, and a project is not trusted, as in a pipe', async () => {
 	const files = {'a.txt': 'keep', '.inkling/settings.json': '{"mode": "full"}'};
 	const {post, exists, running} = await serving([call('delete_file', {file: 'a.txt'}), 'I may not.'], files);
-	const {status, data} = await post('?q=delete');
-	expect([status, exists('a.txt')]).toEqual([200, true]);
+	const {status, success, error, data} = await post('?q=delete');
+	expect([status, success, data.is_error, exists('a.txt')]).toEqual([200, false, true, true]);
+	expect(error).toBe('An action was refused: Delete a.txt');
 	expect(data.permission_denials).toMatchObject([{tool_name: 'delete_file', tool_input: {file: 'a.txt'}}]);
 	await until(() => expect(running.output.stderr).toMatch(/not trusted.*To allow it/s));
+});
+
+test('no request is a success while the project’s check is skipped', async () => {
+	const {post} = await serving(['One.', 'Two.'], {'.inkling/settings.json': '{"check": "true"}'});
+	for (const query of ['?q=one', '?q=two'])
+		expect(await post(query)).toMatchObject({success: false, error: expect.stringContaining('--trust')});
+});
+
+test('a red check or a failed change is no success, and the next request starts afresh', async () => {
+	const replies = [
+		'Fixed.',
+		'Fixed.',
+		call('edit_file', {file: 'b', old_text: 'x', new_text: 'y'}),
+		'Fixed.',
+		'Hello.',
+	];
+	const {post, write} = await serving(replies, {}, {args: ['--check', 'test -e a']});
+	expect(await post('?q=one')).toMatchObject({status: 422, error: expect.stringContaining('check fails')});
+	write('a', '');
+	expect(await post('?q=two')).toMatchObject({status: 422, error: expect.stringContaining('last change failed')});
+	expect(await post('?q=three')).toMatchObject({status: 200, success: true, data: {checks: [{passed: true}]}});
+});
+
+const headOf = (token, rest = 'Content-Length: 0') =>
+	`POST /api/v1/tools?q=hi HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${token}\r\n${rest}\r\n\r\n`;
+
+test('a client that reads only after sending everything still gets its refusal', async () => {
+	const {url, token} = await serving([]);
+	const body = 'x'.repeat(20 * 2 ** 20);
+	const closing = `Connection: close\r\nContent-Length: ${body.length}`;
+	for (const [status, text] of [
+		[413, headOf(token, closing) + body],
+		[401, headOf('wrong', closing) + body],
+		[431, headOf(token, `Padding: ${body}`)],
+	]) {
+		const socket = connect(new URL(url).port, '127.0.0.1').pause();
+		expect(await new Promise(resolve => socket.on('error', resolve).write(text, resolve))).toBeFalsy();
+		expect((await socket.toArray()).join('')).toMatch(`HTTP/1.1 ${status}`);
+	}
+});
+
+test('those who hang up free their places, also several on one connection', async () => {
+	const slow = endless();
+	const {post, url, token, server} = await serving([slow, 'At last.']);
+	const running = new AbortController();
+	void post('?q=first', {signal: running.signal}).catch(() => {});
+	await until(() => expect(slow.state.started).toBe(true));
+	const socket = connect(new URL(url).port, '127.0.0.1').resume();
+	await new Promise(resolve => socket.write(headOf(token).repeat(31), resolve));
+	await post('');
+	expect((await post('?q=full')).status).toBe(429);
+	await once(socket.end(), 'close');
+	const late = post('?q=late');
+	await post('');
+	running.abort();
+	expect([(await late).status, server.lastMessage(1)]).toEqual([200, 'late']);
 });
 
 test('a turn that ends badly says why, and what it had done', async () => {

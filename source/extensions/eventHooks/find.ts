@@ -7,6 +7,10 @@ import {declaredHooks, type Hook} from './config.ts';
 import {HooksPlugin, type Runnable} from './plugin.ts';
 import {hookVariables, runHook} from './run.ts';
 
+/** Names a hook that can stop a prompt, a call or the end of a turn. */
+const guardOf = ({event, title, isAsync}: Hook) =>
+	!isAsync && ['UserPromptSubmit', 'PreToolUse', 'Stop'].includes(event) ? `hook ${title}` : undefined;
+
 /** The model may be free to edit a script that a hook runs, so trust is checked again before each run. */
 async function projectHook(hook: Hook, context: PluginContext) {
 	const {permissions, events} = context;
@@ -41,6 +45,8 @@ async function projectHook(hook: Hook, context: PluginContext) {
 			// Editing a guard must not be a way round it.
 			if (hook.event === 'PreToolUse') return {block: problem};
 			events.warn(`Not run: ${problem}.`);
+			const guard = guardOf(hook);
+			if (guard) events.emit({type: 'guard_skipped', guard});
 			return {};
 		},
 	};
@@ -53,7 +59,7 @@ export async function hooksIn(sources: SettingsSource[], context: PluginContext)
 		.map(async (hook): Promise<Extension> => {
 			const own = hook.origin.boundary ? await projectHook(hook, context) : undefined;
 			const run: Runnable['run'] = own?.run ?? ((fields, signal) => runHook(hook, fields, context, signal));
-			return {trust: own?.trust, activate: () => void active.push({...hook, run})};
+			return {trust: own?.trust, guard: guardOf(hook), activate: () => void active.push({...hook, run})};
 		});
 	return [
 		...(await Promise.all(each)),

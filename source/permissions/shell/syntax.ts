@@ -69,7 +69,8 @@ const blocks = /^(program|subshell|compound_statement|do_group|(if|while)_statem
 const simple = /^(command|(declaration|unset|test)_command|variable_assignments?)$/;
 export const substitutions = ['command_substitution', 'process_substitution'];
 const punctuation = /^([;&(){}`]|[$<>]\(|if|then|elif|else|fi|while|until|do|done)$/;
-const reserved = /^([!{}]|\[\[|\]\]|if|then|elif|else|fi|for|while|until|do|done|case|esac|select|function|coproc)$/;
+export const reserved =
+	/^([!{}]|\[\[|\]\]|if|then|elif|else|fi|for|while|until|do|done|case|esac|select|function|coproc)$/;
 const isRedirect = (node: Node) => node.type.endsWith('_redirect');
 export const isRedirectOperator = (node: Node) => !node.isNamed && /^&?[<>]/.test(node.type);
 

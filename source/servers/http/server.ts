@@ -1,9 +1,9 @@
 import {once} from 'node:events';
 import {createServer, type IncomingMessage, type ServerResponse, STATUS_CODES} from 'node:http';
 import type {AddressInfo} from 'node:net';
-import type {Duplex} from 'node:stream';
+import {type Duplex, finished} from 'node:stream';
 import type {Assistant} from '../../assistant/assistant.ts';
-import {runTurn, summarizeTurn, type TurnReport} from '../../assistant/turn.ts';
+import {type JudgedTurn, runUnattended, summarizeTurn} from '../../assistant/unattended.ts';
 import {isAbortError, Queue} from '../../base/async.ts';
 import {codeOf, messageOf, UsageError} from '../../base/errors.ts';
 import {assertAccess, Rejection, readPrompt} from './request.ts';
@@ -12,13 +12,22 @@ type Reply = {status: number; body: {success: boolean; error?: string; data?: ob
 
 const maxQueued = 32;
 
-function statusOf({outcome, steps, receipt}: TurnReport): number {
+function statusOf({verdict, steps, receipt}: JudgedTurn): number {
 	const lastCheck = receipt?.checks.at(-1);
 	const isModelsFault = steps > 0 && (!lastCheck || lastCheck.exitCode === 0);
-	return {done: 200, limit: 422, failed: isModelsFault ? 502 : 422, misconfigured: 500, interrupted: 503}[outcome];
+	return {
+		done: 200,
+		refused: 200,
+		unguarded: 200,
+		unfinished: 422,
+		limit: 422,
+		failed: isModelsFault ? 502 : 422,
+		misconfigured: 500,
+		interrupted: 503,
+	}[verdict];
 }
 
-function messageIn({answer, calls}: TurnReport): object {
+function messageIn({answer, calls}: JudgedTurn): object {
 	return {
 		content: answer,
 		tool_calls: calls.map(({call, result}) => ({
@@ -57,7 +66,7 @@ class Turns {
 		const started = performance.now();
 		signal.addEventListener('abort', () => chat.interrupt());
 		try {
-			const report = await runTurn(this.#assistant, query);
+			const report = await runUnattended(this.#assistant, query);
 			const summary = summarizeTurn(report, history.conversation.id, performance.now() - started);
 			const data = {
 				query,
@@ -65,8 +74,7 @@ class Turns {
 				tools_available: registry.list().length > 0,
 				...summary,
 			};
-			const error = summary.is_error ? summary.result : undefined;
-			return {status: statusOf(report), body: {success: !summary.is_error, error, data}};
+			return {status: statusOf(report), body: {success: !summary.is_error, error: report.error, data}};
 		} finally {
 			await workspace.jobs.stopAll();
 			history.clear();
@@ -86,8 +94,11 @@ function queryOf({url = '', method}: IncomingMessage): URLSearchParams {
 }
 
 function send(response: ServerResponse, {status, body}: Reply, headers = {}): void {
-	response.writeHead(status, {'content-type': contentType, ...headers});
-	response.end(`${JSON.stringify(body)}\n`);
+	const text = `${JSON.stringify(body)}\n`;
+	response.writeHead(status, {'content-type': contentType, 'content-length': Buffer.byteLength(text), ...headers});
+	response.write(text);
+	// Ending may close the connection, and a client that is cut off while it sends never reads the reply.
+	finished(response.req.resume(), () => response.end());
 }
 
 function rejectionOf(error: unknown): Rejection {
@@ -97,26 +108,34 @@ function rejectionOf(error: unknown): Rejection {
 
 async function answer(request: IncomingMessage, response: ServerResponse, turns: Turns, token: string): Promise<void> {
 	const hangUp = new AbortController();
-	response.once('close', () => hangUp.abort());
+	const abort = () => hangUp.abort();
+	// Not the response's own event: one that waits behind another on its connection never closes.
+	request.socket.setMaxListeners(0).once('close', abort);
 	try {
 		assertAccess(request.headers, token);
 		send(response, await turns.run(await readPrompt(request, queryOf(request)), hangUp.signal));
 	} catch (error) {
 		const {status, message, headers} = rejectionOf(error);
-		// A client that cannot finish sending may never read why.
-		request.resume();
 		send(response, {status, body: {success: false, error: message}}, headers);
+	} finally {
+		request.socket.off('close', abort);
 	}
 }
 
+/** How long a client gets to finish sending what cannot be read. */
+const lingerMs = 5000;
+
 /** Node refuses these before there is a request, and would give no reason. */
 function refuseUnreadable(error: Error, socket: Duplex): void {
+	// The rest of what the client sends is read, and fails too.
+	if (!socket.writable) return;
 	const [status, message] =
 		codeOf(error) === 'HPE_HEADER_OVERFLOW'
 			? [431, 'The address and headers are too long; send a long prompt in the body.']
 			: [400, `The request cannot be read (${error.message}). Text in the address must be percent-encoded.`];
 	const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-type: ${contentType}\r\nconnection: close`;
-	socket.end(`${head}\r\n\r\n${JSON.stringify({success: false, error: message})}\n`, () => socket.destroy());
+	socket.end(`${head}\r\n\r\n${JSON.stringify({success: false, error: message})}\n`);
+	setTimeout(() => socket.destroy(), lingerMs).unref();
 }
 
 /** Serves the assistant's project on loopback. */

@@ -1,0 +1,125 @@
+import {unlessFailing} from '../base/errors.ts';
+import type {ChatEvent} from '../base/events.ts';
+import {type Call, type Prompt, parseArguments, type ResultMessage} from '../base/messages.ts';
+import {oneLine} from '../base/text.ts';
+import {findTool} from '../toolkit/arguments.ts';
+import type {Assistant} from './assistant.ts';
+import {type Listed, runTurn, type TurnReport} from './turn.ts';
+
+/**
+ * An outcome, or why a turn that reached its answer is no success: an action was `refused`, it ran
+ * `unguarded` by the project's check or hooks, or its work is `unfinished`.
+ */
+export type Verdict = TurnReport['outcome'] | 'refused' | 'unguarded' | 'unfinished';
+
+/** `error` gives the cause of any verdict but `done`. */
+export type JudgedTurn = TurnReport & {verdict: Verdict};
+
+/** Follows the model's attempts to change files, and keeps those that failed with nothing to make them good. */
+class FailedChanges {
+	readonly #assistant: Pick<Assistant, 'executor' | 'registry'>;
+	#calls: Call[] = [];
+	#failed: ResultMessage[] = [];
+
+	constructor(assistant: Pick<Assistant, 'executor' | 'registry'>) {
+		this.#assistant = assistant;
+	}
+
+	get last(): ResultMessage | undefined {
+		return this.#failed.at(-1);
+	}
+
+	onEvent(event: ChatEvent): void {
+		if (event.type === 'answer') this.#calls = event.message.calls;
+		if (event.type !== 'tool_result') return;
+		const result = event.message;
+		// The check is no call of the model's.
+		const call = this.#calls.find(({id}) => id === result.callId);
+		if (!call) return;
+		const isChange = this.#isChange(call);
+		if (isChange && result.status === 'failed') this.#failed.push(result);
+		else if (result.changed?.length || (isChange && result.status === 'done'))
+			this.#failed = this.#failed.filter(failure => !this.#mayMakeGood(result, failure));
+		else if (result.status === 'done') this.#failed = this.#failed.filter(({name}) => name !== result.name);
+	}
+
+	/** A call in the same answer was made before the model knew of the failure, so it counts only if it is the same. */
+	#mayMakeGood(result: ResultMessage, failure: ResultMessage): boolean {
+		return result.title === failure.title || !this.#calls.some(({id}) => id === failure.callId);
+	}
+
+	#isChange(call: Call): boolean {
+		const {executor, registry} = this.#assistant;
+		const prepared = unlessFailing(() => executor.prepare(call));
+		if (prepared)
+			return !!prepared.tool.effects?.(prepared.args).some(({kind}) => kind === 'write' || kind === 'delete');
+		// Without usable arguments, only the tool tells what was meant.
+		const tool = findTool(registry, call.name);
+		return !!tool?.effects && !tool.readOnly && !tool.mayOnlyRead;
+	}
+}
+
+const refusalsIn = (report: TurnReport) => report.calls.filter(({result}) => result?.status === 'refused');
+
+function judge(report: TurnReport, skippedGuards: string[], failedChange?: ResultMessage) {
+	const {outcome, error, receipt} = report;
+	if (outcome !== 'done') return {verdict: outcome, error: error ?? 'Interrupted.'};
+	const because = (verdict: Verdict, error: string) => ({verdict, error});
+	const refusal = refusalsIn(report)[0]?.result;
+	if (skippedGuards.length > 0) {
+		const guards = oneLine(skippedGuards.join(', '), 160);
+		return because('unguarded', `The turn ran without this project's ${guards}, for want of trust; pass --trust.`);
+	}
+	if (refusal) return because('refused', `An action was refused: ${refusal.title}`);
+	if (receipt?.rewroteCheck)
+		return because('unfinished', 'The check passed only as this turn rewrote it; review that change, then run again.');
+	if (failedChange)
+		return because('unfinished', `The last change failed, and was not made good: ${failedChange.title}`);
+	return {verdict: outcome};
+}
+
+/** A turn for a script, from a pipe or over HTTP. Nobody reads along, so it is judged by what happened. */
+export async function runUnattended(
+	assistant: Assistant,
+	prompt: string | Prompt,
+	listed?: Listed,
+): Promise<JudgedTurn> {
+	const failedChanges = new FailedChanges(assistant);
+	const skippedGuards = new Set<string>();
+	const unsubscribe = assistant.events.subscribe(event => {
+		failedChanges.onEvent(event);
+		if (event.type === 'guard_skipped') skippedGuards.add(event.guard);
+	});
+	assistant.checks.runsAlways = true;
+	const report = await runTurn(assistant, prompt, listed).finally(unsubscribe);
+	return {...report, ...judge(report, [...skippedGuards], failedChanges.last)};
+}
+
+/** A turn as scripts see it. */
+export function summarizeTurn(turn: JudgedTurn, sessionId: string, durationMs: number) {
+	const {verdict, usage, receipt} = turn;
+	return {
+		subtype: verdict === 'done' ? 'success' : verdict === 'limit' ? 'error_max_turns' : 'error_during_execution',
+		is_error: verdict !== 'done',
+		result: turn.outcome === 'done' ? turn.answer : turn.error,
+		answer: turn.answer,
+		error: turn.error ?? null,
+		session_id: sessionId,
+		num_turns: turn.steps,
+		duration_ms: Math.round(durationMs),
+		usage: {input_tokens: usage.input, output_tokens: usage.output, cached_input_tokens: usage.cached},
+		total_cost_usd: usage.cost ?? null,
+		permission_denials: refusalsIn(turn).map(({call}) => ({
+			tool_name: call.name,
+			tool_use_id: call.id,
+			tool_input: parseArguments(call),
+		})),
+		files_changed: receipt?.files ?? [],
+		checks: (receipt?.checks ?? []).map(({command, exitCode}) => ({
+			command,
+			exit_code: exitCode,
+			passed: exitCode === 0 && !receipt?.rewroteCheck,
+		})),
+		check_scripts_changed: receipt?.checkScripts ?? [],
+	};
+}
