@@ -52,6 +52,10 @@ export class Checks implements Plugin {
 		this.#context = context;
 	}
 
+	get isRunning(): boolean {
+		return this.#turn.isChecking;
+	}
+
 	onTurnStart(id: string, prompt: Prompt): void {
 		this.#turn = new TurnRecord();
 		this.#context.workspace.checkpoints.beginTurn({id, label: oneLine(prompt.text, 80)});

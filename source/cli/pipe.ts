@@ -2,6 +2,7 @@ import type {Assistant} from '../assistant/assistant.ts';
 import {runUnattended, summarizeTurn, type Verdict} from '../assistant/unattended.ts';
 import {narrator} from '../base/describe.ts';
 import {UsageError} from '../base/errors.ts';
+import type {ChatEvent} from '../base/events.ts';
 import type {Prompt} from '../base/messages.ts';
 import type {OutputFormat} from './flags.ts';
 import {print, printError, readPipedInput} from './streams.ts';
@@ -25,6 +26,13 @@ const exitCodes: Record<Verdict, number> = {
 	interrupted: 130,
 };
 
+/** A question in a project whose check passes leaves stderr empty. After a change, the receipt tells of the check. */
+function isWorthTelling(event: ChatEvent, {checks}: Assistant): boolean {
+	if (event.type === 'receipt') return event.files.length > 0 || !!event.checkScripts;
+	if (event.type !== 'tool_result' || !checks.isRunning) return true;
+	return event.message.status !== 'done' || !!event.message.ran?.pipeFailure;
+}
+
 /** Runs one turn with no UI, and returns the exit code. */
 export async function runHeadless(
 	assistant: Assistant,
@@ -33,7 +41,8 @@ export async function runHeadless(
 	resume?: string,
 ): Promise<number> {
 	if (format === 'stream-json') assistant.events.subscribe(event => print(`${JSON.stringify(event)}\n`));
-	assistant.events.subscribe(narrator(printError));
+	const narrate = narrator(printError);
+	assistant.events.subscribe(event => isWorthTelling(event, assistant) && narrate(event));
 	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
 	const turn = await runUnattended(assistant, prompt, 'refused');

@@ -41,6 +41,8 @@ function judge(policy: Policy, tool: string, act: Act): Ruling {
 	}
 }
 
+const asInAutoMode = (act: Act): Act => (act.kind === 'run' ? {...act, confined: act.confinable} : act);
+
 function allowing(policy: Policy, added: Rule[]): Policy {
 	return {...policy, rules: {...policy.rules, allow: [...policy.rules.allow, ...added]}};
 }
@@ -62,7 +64,8 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	const rulingWith = (change: Partial<Policy>) => {
 		const changed = {...policy, ...change};
 		const byName = restriction(changed, rule => covers(rule) && namesTool(rule, tool));
-		return strictest([byName, ...acts.map(act => judge(changed, tool, act)), byHook]);
+		const tried = change.mode === 'auto' ? acts.map(asInAutoMode) : acts;
+		return strictest([byName, ...tried.map(act => judge(changed, tool, act)), byHook]);
 	};
 	const ruling = rulingWith({});
 	if (ruling.verdict === 'allow') return ruling;

@@ -7,7 +7,7 @@ import {matchesCommand, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
 import type {FileAccess, Script, Subcommand} from './shell/script.ts';
 
-/** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the last three fields. */
+/** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the last four fields. */
 export type RunAct = {
 	kind: 'run';
 	command?: string;
@@ -16,6 +16,8 @@ export type RunAct = {
 	/** It will run in a sandbox that has proved itself. */
 	confined?: boolean;
 	sandboxProblem?: string;
+	/** Auto mode would confine it, as far as can be told without setting the sandbox up. */
+	confinable?: boolean;
 };
 
 export function isReadOnly({script}: RunAct): boolean {

@@ -119,8 +119,6 @@ export class Permissions {
 		const question = async () => {
 			acts = await Promise.all(request.acts.map(act => (act.kind === 'run' ? this.#examine(act) : act)));
 			const decision = decide(this.policy, tool, acts, request.advice);
-			if (decision.verdict !== 'allow' && !this.approvals.interactive && (await this.#sandboxWouldDo(request, acts)))
-				decision.remedy = decision.remedy.replace('--mode full', '--mode auto');
 			if (decision.verdict === 'deny') throw new Refusal(`Not permitted: ${decision.reason}.`, decision.remedy);
 			return decision.verdict === 'ask' ? decision : undefined;
 		};
@@ -147,14 +145,6 @@ export class Permissions {
 		};
 	}
 
-	/** Whether auto mode would run a call that was examined for a stricter mode, in which nothing is confined. */
-	async #sandboxWouldDo({tool, advice}: PermissionRequest, acts: Act[]): Promise<boolean> {
-		if (this.mode === 'auto' || !acts.some(act => act.kind === 'run')) return false;
-		const confined = acts.map(act => (act.kind === 'run' ? {...act, confined: !act.unsandboxed} : act));
-		const {verdict} = decide({...this.policy, mode: 'auto'}, tool, confined, advice);
-		return verdict === 'allow' && !(await this.sandbox.problem());
-	}
-
 	#mayWriteAnywhere(act: Act): boolean {
 		if (act.kind === 'run') return !isReadOnly(act);
 		// A server on this machine can reach the project too.
@@ -170,6 +160,15 @@ export class Permissions {
 				: import('./shell/script.ts').then(({readScript}) => readScript(command, this.policy)),
 			wantsSandbox ? this.sandbox.problem() : undefined,
 		]);
-		return {kind: 'run', command, unsandboxed, script, sandboxProblem, confined: wantsSandbox && !sandboxProblem};
+		const confinable = !unsandboxed && this.sandbox.isInstalled;
+		return {
+			kind: 'run',
+			command,
+			unsandboxed,
+			script,
+			sandboxProblem,
+			confinable,
+			confined: wantsSandbox && !sandboxProblem,
+		};
 	}
 }

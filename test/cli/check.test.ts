@@ -27,13 +27,10 @@ test('in the library, a turn that changes nothing is not checked, and has no rec
 	expect([outcome, receipt]).toEqual(['done', undefined]);
 });
 
-test('in a pipe it is checked', async () => {
-	const {run} = await setUp(['Hello.']);
-	expect(await run(['--check', 'true', '-p', 'hi'])).toEqual({
-		code: 0,
-		stdout: 'Hello.\n',
-		stderr: 'Check true: exit 0\nChanged no files.\nThen ran true: exit 0\n',
-	});
+test('in a pipe it is checked, and a pass is told only in the result', async () => {
+	const {run} = await setUp(['Hello.'], {a: 'good'});
+	const {code, stdout, stderr} = await run(check);
+	expect([code, stderr, JSON.parse(stdout).checks]).toMatchObject([0, '', [{passed: true}]]);
 });
 
 test('a model that only claims a fix is told once, and may then make it', async () => {

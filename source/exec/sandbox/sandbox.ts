@@ -1,7 +1,7 @@
 import {existsSync, mkdtempSync} from 'node:fs';
 import path from 'node:path';
 import {ensureDirSync} from 'fs-extra/esm';
-import {messageOf} from '../../base/errors.ts';
+import {messageOf, unlessFailing} from '../../base/errors.ts';
 import {isWithin} from '../../base/paths.ts';
 import {oneLine} from '../../base/text.ts';
 import {projectFolders} from '../../files/location.ts';
@@ -84,6 +84,10 @@ export class Sandbox {
 	constructor(places: Places, searchPath: string | undefined) {
 		this.#places = places;
 		this.#searchPath = searchPath;
+	}
+
+	get isInstalled(): boolean {
+		return !!unlessFailing(() => findBackend(this.#places.project, this.#searchPath));
 	}
 
 	/** Why there is no sandbox here, or `undefined` if it works. */
