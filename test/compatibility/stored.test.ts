@@ -121,7 +121,7 @@ test.each([
 	const replies = [call('write_file', {file: 'docs/new.txt', content: 'replaced\n'}), 'Done.'];
 	const {run, write, read} = await afterTheChat(replies);
 	write('docs/new.txt', content);
-	expect((await run(['-c', '-p', 'replace it'])).code).toBe(0);
+	expect((await run(['-c', '-p', 'replace it'])).code).toBe(content === expected ? 1 : 0);
 	expect(read('docs/new.txt')).toBe(expected);
 });
 
