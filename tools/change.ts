@@ -1,10 +1,10 @@
 import {statSync} from 'node:fs';
 import * as z from 'zod/mini';
-import {diffDisplay} from '../source/files/diff.ts';
-import {assertNoElision, newSyntaxError} from '../source/files/edit/checks.ts';
+import {diffFiles} from '../source/files/diff.ts';
+import {assertNoElision, checkableText, masksIn, newSyntaxError} from '../source/files/edit/checks.ts';
 import {type Location, labelOf} from '../source/files/location.ts';
-import {saveFile} from '../source/files/save.ts';
-import {encodingOf, linesOf, parseTextFile, readTextFile, type TextFile} from '../source/files/textFile.ts';
+import {SaveConflict, saveFile} from '../source/files/save.ts';
+import {encodingOf, parseTextFile, readTextFile, type TextFile} from '../source/files/textFile.ts';
 import {
 	createNamedTool,
 	type ToolContext,
@@ -30,7 +30,7 @@ type ChangeToolOptions<Args> = {
 	plan(args: Args, target: Target): Buffer;
 };
 
-/** A tool that changes one file. The preview and the change come from one plan, so they cannot differ. */
+/** A tool that changes one file. What was previewed is what is written, and only over the bytes that it was planned for. */
 export function createChangeTool<Args extends {file: string}>({
 	verb,
 	whole,
@@ -50,30 +50,38 @@ export function createChangeTool<Args extends {file: string}>({
 			isOffLimits: [location.named, location.real].some(file => isOffLimits?.(file)),
 		});
 		const after = encodingOf(bytes) && parseTextFile(bytes, location.label);
-		const [oldLines, newLines] = [linesOf(before), linesOf(after)];
-		const [oldText, newText] = [oldLines.join(''), newLines.join('')];
-		const display = diffDisplay(location.label, oldLines, newLines);
-		workspace.secrets.assertNoMask(after ? newText : bytes.toString(), oldText);
-		assertNoElision(display, oldLines, newLines);
-		return {location, before, bytes, display, oldText, newText};
+		const display = diffFiles(location.label, before, after);
+		workspace.secrets.assertNoMask(after ? masksIn(after) : bytes.toString(), before ? masksIn(before) : '');
+		if (before && after) assertNoElision(display, before, after);
+		return {location, before, after, bytes, display};
 	}
+
+	/** By a call's arguments, which are one object from its preview to its run. */
+	const previewed = new WeakMap<Args, ReturnType<typeof prepare>>();
 
 	return createNamedTool({
 		...spec,
 		effects: ({file}) => [{kind: 'write', path: file}],
 		title: ({file}, workspace) => `${verb} ${workspace.locate(file).label}`,
-		preview: (args, context) => prepare(args, context).display,
+		preview(args, context) {
+			const change = prepare(args, context);
+			previewed.set(args, change);
+			return change.display;
+		},
 		async execute(args, context) {
 			const {workspace} = context;
-			const {location, before, bytes, display, oldText, newText} = prepare(args, context);
+			const {location, before, after, bytes, display} = previewed.get(args) ?? prepare(args, context);
+			previewed.delete(args);
+			if (workspace.locate(args.file).real !== location.real) throw new SaveConflict(location.label);
 			if (before?.bytes.equals(bytes)) {
 				return toolOutput({
 					text: `${location.label} already reads that way.`,
 					display: {kind: 'summary', text: 'no change'},
 				});
 			}
-			saveFile(location.real, bytes);
-			const saw = workspace.readState.wrote(location.real, whole);
+			saveFile({file: location.real, label: location.label, bytes, replaces: before?.bytes});
+			const saw = workspace.readState.wrote(location.real, bytes, whole);
+			const [oldText, newText] = [checkableText(before), checkableText(after)];
 			const syntaxError = await newSyntaxError(location.label, oldText, newText);
 			const warning = syntaxError ? ` It now has a syntax error, at ${syntaxError}. Fix that next.` : '';
 			return toolOutput({

@@ -11,7 +11,9 @@ export const createFile = createChangeTool({
 	plan({content}, {location, before}) {
 		const bytes = Buffer.from(content);
 		if (!before) return bytes;
-		if (before.bytes.equals(bytes) || plainText(before) === content) return before.bytes;
+		// Line ends aside, text is never much shorter than its bytes. So a large file is not decoded.
+		const readsAlike = before.length <= 2 * bytes.length && plainText(before) === content;
+		if (readsAlike || before.bytes.equals(bytes)) return before.bytes;
 		throw new Error(`${location.label} already exists. Change it with edit_file, or replace it with write_file.`);
 	},
 });

@@ -4,6 +4,8 @@ import {unlessMissing, whyUnwritten} from '../source/base/errors.ts';
 import type {Display} from '../source/base/messages.ts';
 import {diffDisplay} from '../source/files/diff.ts';
 import {type Location, labelOf} from '../source/files/location.ts';
+import {readFingerprint} from '../source/files/readState.ts';
+import {SaveConflict} from '../source/files/save.ts';
 import {encodingOf, linesOf, parseTextFile} from '../source/files/textFile.ts';
 import {createNamedTool, toolOutput} from '../source/toolkit/tool.ts';
 import {filePath} from './change.ts';
@@ -20,16 +22,29 @@ function describeLoss({entry, label}: Location): Display {
 	return diffDisplay(label, linesOf(parseTextFile(bytes, label)), []);
 }
 
+/** What each call's approval showed, by its arguments. */
+const previewed = new WeakMap<object, string | undefined>();
+
+const fingerprintOf = ({entry}: Location) => (lstatSync(entry).isFile() ? readFingerprint(entry) : undefined);
+
 export const deleteFile = createNamedTool({
 	name: 'delete_file',
 	description: 'Delete a file.',
 	parameters: z.object({file: filePath}),
 	effects: ({file}) => [{kind: 'delete', path: file}],
 	title: ({file}, workspace) => `Delete ${workspace.locate(file).label}`,
-	preview: ({file}, {workspace}) => describeLoss(workspace.locate(file)),
-	execute({file}, {workspace}) {
-		const location = workspace.locate(file);
+	preview(args, {workspace}) {
+		const location = workspace.locate(args.file);
+		previewed.set(
+			args,
+			unlessMissing(() => fingerprintOf(location)),
+		);
+		return describeLoss(location);
+	},
+	execute(args, {workspace}) {
+		const location = workspace.locate(args.file);
 		const display = describeLoss(location);
+		if (previewed.has(args) && previewed.get(args) !== fingerprintOf(location)) throw new SaveConflict(location.label);
 		try {
 			unlinkSync(location.entry);
 		} catch (error) {

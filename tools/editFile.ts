@@ -13,10 +13,12 @@ export const editFile = createChangeTool({
 		if (!before) throw new Error(`${location.label} does not exist. Make it with create_file.`);
 		workspace.readState.assertCurrent(location);
 		// Masked before the lines are shortened, which could cut a secret in two.
-		const advise = (lines: string[], quoted: string[]) =>
-			isOffLimits ? 'Read the file first.' : nearestLines(workspace.secrets.mask(lines.join('\n')).split('\n'), quoted);
+		const advise: typeof nearestLines = (lines, ...rest) =>
+			isOffLimits
+				? 'Read the file first.'
+				: nearestLines(workspace.secrets.mask(lines.join('\n')).split('\n'), ...rest);
 		if (oldText) return replaceText(before, oldText, newText, all, advise);
-		if (before.units)
+		if (before.length > 0)
 			throw new Error(
 				'old_text is empty. To add text, quote a line next to its place, and repeat that line in new_text.',
 			);

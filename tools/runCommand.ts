@@ -18,6 +18,8 @@ async function prepareShell(command: string, {workspace}: ToolContext) {
 async function runInForeground(command: string, timeoutSeconds: number, context: ToolContext) {
 	const {runProgram} = await import('../source/exec/program.ts');
 	const {program, watcher} = await prepareShell(command, context);
+	const {noteQuotedFiles} = await import('./quotedFiles.ts');
+	const startedAt = Date.now();
 	const end = await runProgram(program, {timeoutSeconds, watcher}, context);
 	const hidden = watcher?.hiddenFailure(end.exitCode);
 	const exitCode = hidden?.exitCode ?? end.exitCode;
@@ -25,6 +27,7 @@ async function runInForeground(command: string, timeoutSeconds: number, context:
 	return withNotes(end.output, [hidden?.note ?? false, ...notes], {
 		failed: exitCode !== 0,
 		ran: {command, exitCode, ...(hidden && {pipeFailure: hidden.pipeFailure})},
+		quoted: noteQuotedFiles({command, output: end.output, startedAt}, context),
 	});
 }
 

@@ -68,6 +68,12 @@ export const search = createNamedTool({
 		if (!isComplete) lines.push('[There may be more. Narrow the pattern, glob or path.]');
 		if (withheld) lines.push('[Files that need permission to read were left out.]');
 		const summary = count(found.length, pattern ? 'line' : 'file') + (isComplete ? '' : ' and more');
-		return toolOutput({text: lines.join('\n'), display: {kind: 'summary', text: summary}});
+		const files = new Set(pattern ? found.map(({name}) => path.resolve(workspace.project, name)) : []);
+		const quoted = [...files].flatMap(file => workspace.readState.glimpsed(file) ?? []);
+		return toolOutput({
+			text: lines.join('\n'),
+			display: {kind: 'summary', text: summary},
+			...(quoted.length > 0 && {quoted}),
+		});
 	},
 });

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import {encodeNew, rewriteSpan, withUnits} from '../source/files/textFile.ts';
+import {Rewriter} from '../source/files/edit/rewriter.ts';
 import {createChangeTool, filePath} from './change.ts';
 
 export const writeFile = createChangeTool({
@@ -8,13 +8,16 @@ export const writeFile = createChangeTool({
 	verb: 'Write',
 	parameters: z.object({file: filePath, content: z.string()}),
 	whole: true,
-	plan({content}, {location, before, workspace}) {
+	plan({content}, {location, before, workspace, isOffLimits}) {
 		if (!before) return Buffer.from(content);
 		workspace.readState.assertCurrent(location);
-		workspace.readState.assertWhole(location);
+		if (before.length > 0) workspace.readState.assertReplaceable(location, {isOffLimits});
 		const text = before.encoding.bom.length > 0 ? content.replace(/^\ufeff/, '') : content;
+		const rewriter = new Rewriter(before);
+		const everything = {start: 0, end: before.length};
 		// The model is never shown a CRLF, so one that it writes is meant.
-		const units = text.includes('\r\n') ? encodeNew(before, text) : rewriteSpan(before, 0, before.units.length, text);
-		return withUnits(before, units);
+		if (text.includes('\r\n')) rewriter.replace(everything, text);
+		else rewriter.rewrite(everything, text);
+		return rewriter.finish();
 	},
 });

@@ -76,6 +76,8 @@ export type ResultMessage = {
 	changed?: string[];
 	ran?: CommandRun;
 	saw?: FileRead;
+	/** Files whose lines are among the text of a search or a command. */
+	quoted?: FileRead[];
 	/** It waited on a command that is still running, so the same result again is no sign of a loop. */
 	waiting?: boolean;
 };

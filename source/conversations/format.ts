@@ -65,6 +65,7 @@ function eventSchema() {
 		changed: z.optional(z.array(text)),
 		ran: z.optional(ran),
 		saw: z.optional(z.object({path: text})),
+		quoted: z.optional(z.array(z.object({path: text}))),
 	});
 	const usage = z.object({input: number, output: number, cached: number, cost: z.optional(number)});
 	return z.discriminatedUnion('type', [

@@ -3,6 +3,8 @@ import path from 'node:path';
 import {ensureDirSync} from 'fs-extra/esm';
 import {unlessFailing} from '../base/errors.ts';
 import {isRecord, parseOrUndefined} from '../base/json.ts';
+import {withFolderLock} from '../files/lock.ts';
+import {savePrivately} from '../files/save.ts';
 
 const version = 1;
 const maxPromptLength = 100_000;
@@ -27,13 +29,25 @@ export class PromptHistory {
 		if (text.length > maxPromptLength) return;
 		try {
 			ensureDirSync(path.dirname(this.#file), 0o700);
-			// The line break comes first, so that a torn line spoils only itself.
-			appendFileSync(this.#file, `\n${JSON.stringify({version, text})}`, {mode: 0o600});
+			// Another instance's trimming would otherwise drop a prompt that was added meanwhile.
+			withFolderLock(path.dirname(this.#file), () => {
+				// The line break comes first, so that a torn line spoils only itself.
+				appendFileSync(this.#file, `\n${JSON.stringify({version, text})}`, {mode: 0o600});
+				this.#trim();
+			});
 		} catch {
 			// The conversation's own file warns when nothing can be saved.
 			this.list();
 		}
-		this.#prompts &&= [text, ...this.#prompts.filter(earlier => earlier !== text)];
+		this.#prompts &&= [text, ...this.#prompts.filter(earlier => earlier !== text)].slice(0, maxPrompts);
+	}
+
+	/** Lines are kept as they are, so those of a later version survive. */
+	#trim(): void {
+		const bytes = readFileSync(this.#file);
+		let start = bytes.length;
+		for (let kept = 0; kept < maxPrompts && start > 0; kept++) start = bytes.lastIndexOf('\n', start - 1);
+		if (start > 0) savePrivately(this.#file, bytes.subarray(start));
 	}
 
 	#read(): string[] {

@@ -1,25 +1,36 @@
 import {readFileSync, statSync} from 'node:fs';
-import {unlessMissing} from '../base/errors.ts';
+import {unlessFailing, unlessMissing} from '../base/errors.ts';
 import type {FileRead, Message} from '../base/messages.ts';
 import {sha256} from '../base/text.ts';
 import type {Location} from './location.ts';
 
 const hashLimit = 4 * 2 ** 20;
 
+/** The fingerprint of a file of which some lines turned up in a search or a command's output. */
+const unknownVersion = '';
+
+const hashOf = (bytes: Buffer) => sha256(bytes).slice(0, 20);
+
 /** Changes whenever the file's content does. Large files go by their size and times instead of being read. */
 export function readFingerprint(file: string): string | undefined {
 	const stats = unlessMissing(() => statSync(file));
 	if (!stats) return undefined;
 	if (!stats.isFile() || stats.size > hashLimit) return `${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`;
-	return sha256(readFileSync(file)).slice(0, 20);
+	return hashOf(readFileSync(file));
 }
+
+/** From the bytes that are known, where it can be, so that a save made since is not taken for them. */
+const fingerprintOf = (file: string, bytes: Buffer) =>
+	bytes.length <= hashLimit ? hashOf(bytes) : (readFingerprint(file) ?? unknownVersion);
 
 /** What the model has seen of each file, so that it never overwrites something it has not. */
 export class ReadState {
 	#byPath = new Map<string, FileRead>();
 
 	restore(messages: readonly Message[]): void {
-		const seen = messages.flatMap(message => (message.role === 'tool' && message.saw ? [message.saw] : []));
+		const seen = messages.flatMap(message =>
+			message.role === 'tool' ? [message.saw ?? [], message.quoted ?? []].flat() : [],
+		);
 		this.#byPath = new Map(seen.map(fileRead => [fileRead.path, fileRead]));
 	}
 
@@ -32,16 +43,24 @@ export class ReadState {
 		return this.#keep({path, fingerprint, throughLine, whole: known.whole || (joins && page.reachesEnd)});
 	}
 
+	/** The model was shown, or itself wrote, all of these bytes. */
+	sawWhole(path: string, bytes: Buffer): FileRead {
+		return this.#keep({path, fingerprint: fingerprintOf(path, bytes), throughLine: 0, whole: true});
+	}
+
+	/** Some lines of a file were among other output. It gives nothing if that adds nothing to what is known. */
+	glimpsed(path: string): FileRead | undefined {
+		const known = this.#byPath.get(path)?.fingerprint;
+		if (known === unknownVersion || (known && known === unlessFailing(() => readFingerprint(path)))) return undefined;
+		return this.#keep({path, fingerprint: unknownVersion, throughLine: 0, whole: false});
+	}
+
 	/** After the model's own change. An edit to a file that it never read shows it nothing. */
-	wrote(path: string, whole: boolean): FileRead | undefined {
+	wrote(path: string, bytes: Buffer, whole: boolean): FileRead | undefined {
 		const earlier = this.#byPath.get(path);
-		if (!whole && !earlier) return undefined;
-		return this.#keep({
-			path,
-			fingerprint: readFingerprint(path) ?? '',
-			throughLine: 0,
-			whole: whole || !!earlier?.whole,
-		});
+		if (whole || earlier?.whole) return this.sawWhole(path, bytes);
+		if (!earlier || earlier.fingerprint === unknownVersion) return undefined;
+		return this.#keep({path, fingerprint: fingerprintOf(path, bytes), throughLine: 0, whole: false});
 	}
 
 	/** The result that showed it was cut short on its way to the model. */
@@ -51,16 +70,26 @@ export class ReadState {
 
 	assertCurrent({real, label}: Location): void {
 		const seen = this.#byPath.get(real);
-		const now = seen && readFingerprint(real);
+		if (!seen || seen.fingerprint === unknownVersion) return;
+		const now = readFingerprint(real);
 		if (now && now !== seen.fingerprint) {
 			throw new Error(`${label} has changed since you last saw it. Read it again, then make your change.`);
 		}
 	}
 
-	assertWhole({real, label}: Location): void {
-		if (this.#byPath.get(real)?.whole === false) {
-			throw new Error(`You have seen only a part of ${label}. Use edit_file, or read the rest before replacing it.`);
+	/** A file that was never read may be replaced, as a program's single action does, unless reading it needs permission. */
+	assertReplaceable({real, label}: Location, {isOffLimits}: {isOffLimits: boolean}): void {
+		const seen = this.#byPath.get(real);
+		if (seen?.whole) return;
+		if (isOffLimits) {
+			throw new Error(
+				`You have not seen all of ${label}, and reading it needs permission, so replacing it could lose what it holds. Read it first, or tell the user what to change.`,
+			);
 		}
+		if (seen)
+			throw new Error(
+				`You have seen only a part of ${label}. Use edit_file, or read all of it with read_file before replacing it.`,
+			);
 	}
 
 	#keep(fileRead: FileRead): FileRead {

@@ -3,16 +3,17 @@ import {readFileSync, type Stats, statSync} from 'node:fs';
 import {open} from 'node:fs/promises';
 import {unlessMissing} from '../base/errors.ts';
 import {head, megabytes} from '../base/text.ts';
-import {diffLines} from './diff.ts';
+import {indexIn, splitLines, type Text} from './lines.ts';
 import type {Location} from './location.ts';
 
 /**
- * A lossless view of a file. `units` is a string in which every byte, or pair of bytes in UTF-16, is one
+ * A lossless view of a file. Its units are a string in which every byte, or pair of bytes in UTF-16, is one
  * character, so that text can be spliced without decoding, and so damaging, anything around it.
  */
 type Encoding = {
 	name: 'utf-8' | 'utf-16le' | 'utf-16be';
 	bom: Buffer;
+	unitSize: number;
 	unitsOf(bytes: Buffer): string;
 	bytesOf(units: string): Buffer;
 	encode(text: string): string;
@@ -22,6 +23,7 @@ type Encoding = {
 const utf8 = (bom: number[]): Encoding => ({
 	name: 'utf-8',
 	bom: Buffer.from(bom),
+	unitSize: 1,
 	unitsOf: bytes => bytes.toString('latin1'),
 	bytesOf: units => Buffer.from(units, 'latin1'),
 	encode: text => Buffer.from(text).toString('latin1'),
@@ -31,6 +33,7 @@ const utf8 = (bom: number[]): Encoding => ({
 const utf16 = (name: Encoding['name'], bom: number[], order: (bytes: Buffer) => Buffer): Encoding => ({
 	name,
 	bom: Buffer.from(bom),
+	unitSize: 2,
 	unitsOf: bytes => order(bytes).toString('utf16le'),
 	bytesOf: units => order(Buffer.from(units, 'utf16le')),
 	encode: text => text,
@@ -53,12 +56,13 @@ export function encodingOf(start: Buffer): Encoding | undefined {
 
 export const changeLimit = 64 * 2 ** 20;
 
-export type TextFile = {
+/** As `Text`, it is the units after the BOM; see `Encoding`. */
+export type TextFile = Text & {
 	label: string;
 	bytes: Buffer;
 	encoding: Encoding;
-	/** The content after the BOM; see `Encoding`. */
-	units: string;
+	/** All of them, copied at each use. */
+	readonly units: string;
 	/** Not valid UTF-8, so some other encoding that Inkling does not guess. */
 	legacy: boolean;
 	/** A lone CR ends a line only in a file that has no LF. */
@@ -76,15 +80,29 @@ function textEncodingOf(start: Buffer, label: string): Encoding {
 	return encoding;
 }
 
-function lineBreakOf(text: string): '\n' | '\r' {
-	return text.includes('\n') || !text.includes('\r') ? '\n' : '\r';
+function lineBreakOf(text: Omit<Text, 'lineBreak'>): '\n' | '\r' {
+	return indexIn(text, '\n') !== -1 || indexIn(text, '\r') === -1 ? '\n' : '\r';
 }
 
 export function parseTextFile(bytes: Buffer, label: string): TextFile {
 	const encoding = textEncodingOf(bytes, label);
-	const units = encoding.unitsOf(bytes.subarray(encoding.bom.length));
-	const legacy = encoding.name === 'utf-8' && !isUtf8(bytes);
-	return {label, bytes, encoding, units, legacy, lineBreak: lineBreakOf(units)};
+	const {bom, unitSize} = encoding;
+	const body = bytes.subarray(bom.length);
+	const text = {
+		length: body.length / unitSize,
+		slice: (start: number, end: number) => encoding.unitsOf(body.subarray(start * unitSize, end * unitSize)),
+	};
+	return {
+		...text,
+		label,
+		bytes,
+		encoding,
+		legacy: encoding.name === 'utf-8' && !isUtf8(bytes),
+		lineBreak: lineBreakOf(text),
+		get units() {
+			return encoding.unitsOf(body);
+		},
+	};
 }
 
 export function readTextFile({real, label}: Location): TextFile | undefined {
@@ -104,75 +122,15 @@ export function plainText(file: TextFile, units = file.units): string {
 	return file.encoding.decode(units).replaceAll(file.lineBreak === '\r' ? '\r' : '\r\n', '\n');
 }
 
-const endingOf = (file: TextFile, line = '') =>
-	line.endsWith(file.lineBreak) ? (line.endsWith('\r\n') ? '\r\n' : file.lineBreak) : undefined;
-
-export function splitLines(text: string, lineBreak = '\n'): string[] {
-	const lines = text.split(lineBreak);
-	const last = lines.pop();
-	const ended = lines.map(line => line + lineBreak);
-	if (last) ended.push(last);
-	return ended;
+/** The lines in some of a file's units, as the model sees them, without their ends. */
+export function plainLines(file: TextFile, units: string): string[] {
+	const lines = plainText(file, units).split('\n');
+	if (lines.at(-1) === '') lines.pop();
+	return lines;
 }
 
 export function linesOf(file: TextFile | undefined): string[] {
 	return file ? splitLines(file.encoding.decode(file.units), file.lineBreak) : [];
-}
-
-/** The line ending in use at `position`: that line's own, or else the one before. */
-function endingNear(file: TextFile, position: number): string {
-	const next = file.units.indexOf(file.lineBreak, position);
-	const index = next === -1 ? file.units.lastIndexOf(file.lineBreak) : next;
-	return file.units[index - 1] === '\r' && file.lineBreak === '\n' ? '\r\n' : file.lineBreak;
-}
-
-/** Encodes text that takes the place of `replaced`, refusing what would mix a second encoding into the file. */
-export function encodeNew(file: TextFile, text: string, replaced = ''): string {
-	if (file.legacy) {
-		const nonAscii = /\P{ASCII}+/gu;
-		const runs = replaced.match(nonAscii) ?? [];
-		// Unreadable bytes that the model copied back, all and in order, stay what they were.
-		if (runs.map(file.encoding.decode).join(' ') === (text.match(nonAscii) ?? []).join(' '))
-			return text.replace(nonAscii, () => runs.shift() ?? '');
-		for (const [character] of text.matchAll(/\P{ASCII}/gu)) {
-			if (character !== '\ufffd' && file.units.includes(file.encoding.encode(character))) continue;
-			throw new Error(
-				`${file.label} is not UTF-8 and its encoding is unknown, so "${character}" cannot be written safely. ` +
-					'Use edit_file on ASCII text only, leaving out the unreadable characters.',
-			);
-		}
-	}
-	return file.encoding.encode(text);
-}
-
-/**
- * The units that make `start` to `end` read as `text`, which has LF line ends. Lines that read the same as
- * before keep their bytes, and new lines take their neighbour's ending.
- */
-export function rewriteSpan(file: TextFile, start: number, end: number, text: string): string {
-	const oldLines = splitLines(file.units.slice(start, end), file.lineBreak);
-	const parts: string[] = [];
-	let ending = text.includes('\n') ? endingNear(file, start) : '';
-	let replaced: string[] = [];
-	let next = 0;
-	const readAs = oldLines.map(line => plainText(file, line));
-	for (const {kind, lines} of diffLines(readAs, splitLines(text))) {
-		if (kind === '+') {
-			const ended = lines.map((line, index) => {
-				ending = endingOf(file, replaced[index]) ?? ending;
-				return line.endsWith('\n') ? line.slice(0, -1) + ending : line;
-			});
-			parts.push(encodeNew(file, ended.join(''), replaced.join('')));
-			continue;
-		}
-		const run = oldLines.slice(next, next + lines.length);
-		next += lines.length;
-		replaced = kind === '-' ? run : [];
-		if (kind === '-') continue;
-		parts.push(run.join(''));
-		ending = endingOf(file, run.at(-1)) ?? ending;
-	}
-	return parts.join('');
 }
 
 export type Page = {

@@ -12,6 +12,7 @@ import {type Act, type Advice, decide} from './decide.ts';
 import {isReadOnly, type RunAct} from './judgeRun.ts';
 import {parseRule, parseRules, type Rule, type Rules, readRule} from './rules.ts';
 import type {Policy} from './ruling.ts';
+import type {FileAccess} from './shell/script.ts';
 
 export class Refusal extends Error {
 	readonly remedy: string | undefined;
@@ -40,6 +41,8 @@ export type Grant = {
 	sandbox?: Sandbox;
 	/** It could change files that it has not named, so the whole project needs a checkpoint. */
 	mayWriteAnywhere: boolean;
+	/** The files that its command names. */
+	accesses?: FileAccess[];
 };
 
 /** The policy in force, and the way to the user when it says to ask. */
@@ -142,6 +145,7 @@ export class Permissions {
 		return {
 			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
 			mayWriteAnywhere: acts.some(act => this.#mayWriteAnywhere(act)),
+			accesses: acts.flatMap(act => (act.kind === 'run' && act.script?.accesses) || []),
 		};
 	}
 

@@ -162,7 +162,8 @@ export class Executor {
 			title = prepared.title;
 			// Paths are resolved again, since an earlier call may have made a link.
 			const accepted = this.#accept(prepared);
-			const {sandbox, mayWriteAnywhere} = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			const {sandbox, mayWriteAnywhere, accesses} =
+				given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
 			const targets = accepted.acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
@@ -171,7 +172,7 @@ export class Executor {
 			signal.throwIfAborted();
 			hasRun = true;
 			const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, signal, timed =>
-				registry.invoke(tool, args, {...context, sandbox, signal: timed}),
+				registry.invoke(tool, args, {...context, sandbox, accesses, signal: timed}),
 			);
 			for (const plugin of signal.aborted ? [] : plugins) {
 				const note = await plugin.afterCall?.(accepted, toOutput(value), context);
@@ -241,6 +242,7 @@ export class Executor {
 			...result,
 			text: clip(text, limit),
 			saw: result.saw && text.length > limit ? readState.markPartial(result.saw) : result.saw,
+			quoted: text.length > limit ? result.quoted?.map(each => readState.markPartial(each)) : result.quoted,
 			display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
 		};
 	}

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../base/messages.ts';
 import {validate} from '../base/validate.ts';
 import type {Sandbox} from '../exec/sandbox/sandbox.ts';
+import type {FileAccess} from '../permissions/shell/script.ts';
 import type {Workspace} from './workspace.ts';
 
 /** Something a call would do, declared before it runs. */
@@ -28,6 +29,8 @@ export type ToolContext = {
 	limit: number;
 	/** Present when the programs that this call runs must be confined. */
 	sandbox?: Sandbox;
+	/** The files that its command names, where permission has worked them out. */
+	accesses?: FileAccess[];
 	/** The call is a subagent's, which may only read. */
 	isSubagent?: boolean;
 	/** For tools that walk folders: whether a file's content must be left out. */
@@ -89,7 +92,10 @@ export function createNamedTool<Schema extends z.core.$ZodType, Result>({
 const outputMark = Symbol.for('inkling.output');
 
 /** Text for the model, and data for the screen. */
-export type ToolOutput = Pick<ResultMessage, 'text' | 'images' | 'display' | 'changed' | 'ran' | 'saw' | 'waiting'> & {
+export type ToolOutput = Pick<
+	ResultMessage,
+	'text' | 'images' | 'display' | 'changed' | 'ran' | 'saw' | 'quoted' | 'waiting'
+> & {
 	failed?: boolean;
 };
 

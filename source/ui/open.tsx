@@ -4,6 +4,7 @@ import {render} from 'ink';
 import type {Assistant} from '../assistant/assistant.ts';
 import {isWithin} from '../base/paths.ts';
 import {App} from './App.tsx';
+import {withWholePastes} from './composer/keys.ts';
 import type {Opening} from './controller.ts';
 import {layoutEngineReady} from './layoutEngine.ts';
 import {asRow, style, wrap} from './style.ts';
@@ -30,6 +31,7 @@ export async function openChat(assistant: Assistant, opening: Opening): Promise<
 		app.rerender(tree());
 	}
 	const app = render(tree(), {
+		stdin: withWholePastes(process.stdin),
 		exitOnCtrlC: false,
 		incrementalRendering: true,
 		patchConsole: false,

@@ -1,6 +1,7 @@
 import path from 'node:path';
 import {diff3Merge} from 'node-diff3';
-import {encodingOf, parseTextFile, splitLines, withUnits} from '../files/textFile.ts';
+import {splitLines} from '../files/lines.ts';
+import {encodingOf, parseTextFile, withUnits} from '../files/textFile.ts';
 import type {BlobRef, Blobs} from './blobs.ts';
 import {
 	absent,

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import {unlessMissing} from '../base/errors.ts';
+import {copyAttributes} from '../files/save.ts';
 import type {Blobs} from './blobs.ts';
 import {
 	type Access,
@@ -65,17 +66,22 @@ class Restorer {
 		if (after.kind !== 'file') return;
 		const bytes = this.#blobs.read(after.blob);
 		if (!bytes) throw new Error(`The saved copy of ${fromRawPath(file)} has gone.`);
-		if (isInPlace(before, after)) {
-			fs.chmodSync(fsPath(file), after.mode | 0o200);
-			fs.writeFileSync(fsPath(file), bytes, {flag: 'r+'});
-			fs.truncateSync(fsPath(file), bytes.length);
-			setAccess(fsPath(file), after);
-			return;
-		}
-		this.#replace(file, temporary => {
-			fs.writeFileSync(temporary, bytes, {flag: 'wx', mode: 0o600, flush: before.kind === 'file'});
-			setAccess(temporary, after);
-		});
+		const isReplaced =
+			!isInPlace(before, after) &&
+			this.#replace(file, temporary => {
+				fs.writeFileSync(temporary, '', {flag: 'wx', mode: 0o600});
+				// Undo must not write through a hard link that the turn made, even to keep attributes.
+				if (before.kind === 'file' && !copyAttributes(fsPath(file), temporary) && !before.inode) return false;
+				fs.chmodSync(temporary, after.mode | 0o200);
+				fs.writeFileSync(temporary, bytes, {flush: before.kind === 'file'});
+				setAccess(temporary, after);
+				return true;
+			});
+		if (isReplaced) return;
+		fs.chmodSync(fsPath(file), after.mode | 0o200);
+		fs.writeFileSync(fsPath(file), bytes, {flag: 'r+'});
+		fs.truncateSync(fsPath(file), bytes.length);
+		setAccess(fsPath(file), after);
 	}
 
 	/** Joins a file to its hard link again, if the two are alike. */
@@ -107,14 +113,15 @@ class Restorer {
 			throw new Error(`${fromRawPath(file)} changed just now.`);
 	}
 
-	#replace(file: RawPath, make: (temporary: fs.PathLike) => void): void {
+	/** `make` may return false, which leaves the file as it is. */
+	#replace(file: RawPath, make: (temporary: fs.PathLike) => unknown): boolean {
 		const temporary = fsPath(childPath(path.dirname(file), temporaryName(this.#step)));
 		try {
-			make(temporary);
-			fs.renameSync(temporary, fsPath(file));
-		} catch (error) {
+			const isMade = make(temporary) !== false;
+			if (isMade) fs.renameSync(temporary, fsPath(file));
+			return isMade;
+		} finally {
 			unlessMissing(() => fs.unlinkSync(temporary));
-			throw error;
 		}
 	}
 }

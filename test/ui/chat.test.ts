@@ -96,6 +96,23 @@ test('a paste of any size is one message, and waits for Enter', async context =>
 	expect(folder.server.requests.map(({body}) => body.messages.at(-1).content)).toEqual([lines.join('\n')]);
 });
 
+test('a paste ends at its mark, wherever that is split', async context => {
+	const folder = await setUp(['Got it.']);
+	const terminal = openTerminal(context, folder);
+	const end = '\x1b[201~';
+	await terminal.ready();
+	for (let cut = 0; cut < end.length; cut++) {
+		for (const piece of ['\x1b[200~a', `${cut}${end.slice(0, cut)}`, end.slice(cut)]) {
+			terminal.type(piece);
+			await sleep(10);
+		}
+		await terminal.sees(`a${cut}`);
+	}
+	terminal.type('\r');
+	await terminal.sees('Got it.');
+	expect(folder.server.lastMessage()).toBe('a0a1a2a3a4a5');
+});
+
 test('typing during a turn steers its next step', async context => {
 	let proceed;
 	const held = () =>

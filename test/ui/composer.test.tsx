@@ -32,6 +32,12 @@ test('a long paste is one chip, even in pieces, and one key removes it', () => {
 	expect(draft.fullText).toBe('');
 });
 
+test('one long line from a terminal that does not mark pastes is one chip, however many pieces it has', () => {
+	const draft = new Draft();
+	for (let piece = 0; piece < 50; piece++) draft.edit({name: 'text', text: 'x'.repeat(1000)});
+	expect([draft.buffer.text, draft.fullText]).toEqual(['[pasted #1, 50000 characters]', 'x'.repeat(50_000)]);
+});
+
 test('rows and the cursor go by the width of what is shown', () => {
 	const buffer = {text: 'e\u0301 漢字漢 😀x', cursor: 9};
 	expect(layOut(buffer, 9, 5)).toMatchObject({rows: ['e\u0301 漢字漢 ', '😀x'], x: 2, y: 1});

@@ -1,27 +1,50 @@
 import path from 'node:path';
 import {type ParseError, parse as parseJson, printParseErrorCode} from 'jsonc-parser';
 import {messageOf} from '../../base/errors.ts';
+import {changedParts} from '../diff.ts';
+import {blockSize, blocksOf, type Text} from '../lines.ts';
+import {plainLines, type TextFile} from '../textFile.ts';
 
 const comment = /^\s*(?:\/\/|#|\/\*|\*|<!--|--|;|\{\/\*|\(|\[|\.\.\. |…)/;
 const elision =
 	/\b(?:rest|remainder) of (?:the )?(?:\w+ )?(?:file|code|class|function|module|implementation|content|methods|lines|document)|\b(?:existing|remaining|other|previous|original|more|everything)\b.{0,40}(?:\.\.\.|…|\b(?:here|omitted|as before|as is)\b)|\b(?:unchanged|same as before|(?:stays?|remains?) the same|for brevity)\b|(?:\.\.\.|…).{0,10}\b(?:rest|existing|remaining)\b|^\W*(?:\/\/|#|\/\*|<!--)\s*(?:\.\.\.|…)\W*$/i;
 const minLinesLost = 4;
 
+function* remarksIn(file: TextFile, part: Text): Generator<string> {
+	for (const {content} of blocksOf(part)) {
+		for (const line of plainLines(file, content))
+			if (line.length < 200 && comment.test(line) && elision.test(line)) yield line.trim();
+	}
+}
+
 /** Refuses a change that drops lines and leaves a remark standing in for them. */
 export function assertNoElision(
 	{added, removed}: {added: number; removed: number},
-	before: string[],
-	after: string[],
+	before: TextFile,
+	after: TextFile,
 ): void {
 	if (removed - added < minLinesLost) return;
-	const suspects = after.filter(line => line.length < 200 && comment.test(line) && elision.test(line));
-	const known = new Set(suspects.length > 0 ? before.map(line => line.trim()) : []);
-	const remark = suspects.find(line => !known.has(line.trim()));
+	const suspects = new Set(remarksIn(after, changedParts(before, after).after));
+	if (suspects.size > 0) for (const known of remarksIn(before, before)) suspects.delete(known);
+	const [remark] = suspects;
 	if (!remark) return;
 	throw new Error(
-		`This would delete ${removed} lines and leave "${remark.trim()}" in their place. Nothing was written. ` +
+		`This would delete ${removed} lines and leave "${remark}" in their place. Nothing was written. ` +
 			'Give the full text, or use edit_file on just the lines that change. If the deletion is meant, leave that remark out.',
 	);
+}
+
+const maxMaskLength = 300;
+const maskShape = /\[masked[^[\]]{0,290}\]/g;
+
+/** The masks that a file holds, one a line. They are all that a check for masks needs of it. */
+export function masksIn(file: TextFile): string {
+	const masks = new Set<string>();
+	for (let start = 0; start < file.length; start += blockSize) {
+		for (const [mask] of file.slice(start, start + blockSize + maxMaskLength).matchAll(maskShape))
+			masks.add(file.encoding.decode(mask));
+	}
+	return [...masks].join('\n');
 }
 
 /** Gives the first error in `text`, if it has one. */
@@ -89,4 +112,9 @@ export async function newSyntaxError(file: string, before: string, after: string
 		if (!error || !(await check(before))) return error;
 	}
 	return undefined;
+}
+
+/** A file's text for `newSyntaxError`. One that is far too large to check counts as empty, and is never decoded. */
+export function checkableText(file: TextFile | undefined): string {
+	return file && file.length <= 3 * sizeLimit ? file.encoding.decode(file.units) : '';
 }

@@ -1,17 +1,27 @@
+import {unlessFailing} from '../../base/errors.ts';
 import {head} from '../../base/text.ts';
-import {diffLines} from '../diff.ts';
-import {plainText, rewriteSpan, splitLines, type TextFile, withUnits} from '../textFile.ts';
+import {
+	type Block,
+	blockSize,
+	blocksOf,
+	countBreaks,
+	lineEndAt,
+	lineStartAt,
+	longLine,
+	partOf,
+	splitLines,
+} from '../lines.ts';
+import {plainLines, type TextFile} from '../textFile.ts';
+import {reindent} from './reindent.ts';
+import {Rewriter, type Span} from './rewriter.ts';
 
-/** A range of a file's units. */
-type Span = {start: number; end: number};
-
-/** The file's units as the model would quote them, and the way back to the real ones. */
-function quotableView(file: TextFile): {view: string; unitAt(index: number): number | undefined} {
-	if (file.lineBreak === '\r') return {view: file.units.replaceAll('\r', '\n'), unitAt: index => index};
+/** Some of a file's units as the model would quote them, and the way back to the real ones. */
+function quotableView(file: TextFile, units: string): {view: string; unitAt(index: number): number | undefined} {
+	if (file.lineBreak === '\r') return {view: units.replaceAll('\r', '\n'), unitAt: index => index};
 	const {encode, decode} = file.encoding;
 	const changes: Array<{start: number; end: number; shift: number}> = [];
 	let shift = 0;
-	const view = file.units.replace(file.legacy ? /\r\n|[\x80-\xff]+/g : /\r\n/g, (found, offset: number) => {
+	const view = units.replace(file.legacy ? /\r\n|[\x80-\xff]+/g : /\r\n/g, (found, offset: number) => {
 		const shown = found === '\r\n' ? '\n' : encode(decode(found));
 		if (shown === found) return found;
 		const start = offset - shift;
@@ -33,24 +43,43 @@ function quotableView(file: TextFile): {view: string; unitAt(index: number): num
 	return {view, unitAt};
 }
 
-/** Where `text`, with LF line ends, stands in the file, up to `limit` places. */
-function exactMatches(
-	file: TextFile,
-	text: string,
-	{overlapping, limit}: {overlapping: boolean; limit: number},
-): Span[] {
-	const {view, unitAt} = quotableView(file);
-	const needle = file.encoding.encode(text);
-	const spans: Span[] = [];
-	for (
-		let at = view.indexOf(needle);
-		at !== -1 && spans.length < limit;
-		at = view.indexOf(needle, at + (overlapping ? 1 : needle.length))
-	) {
-		const [start, end] = [unitAt(at), unitAt(at + needle.length)];
-		if (start !== undefined && end !== undefined) spans.push({start, end});
+/** The next place at which the file can be cut with no effect on how either side is quoted. */
+function safeCut(file: TextFile, position: number): number {
+	const joined = file.legacy ? /^(\r(?=\n)|[\x80-\xff]+(?=[\x80-\xff]))/ : /^\r(?=\n)/;
+	for (let cut = position; cut < file.length; ) {
+		const length = joined.exec(file.slice(cut - 1, cut + 256))?.[0].length;
+		if (!length) return cut;
+		cut += length;
 	}
-	return spans;
+	return file.length;
+}
+
+/** Where `text`, with LF line ends, stands in the file. */
+function* exactMatches(file: TextFile, text: string, {overlapping}: {overlapping: boolean}): Generator<Span> {
+	const needle = file.encoding.encode(text);
+	// In a file with CRLF, a match is up to twice as long as its quotation.
+	const reach = 2 * needle.length;
+	let earliest = 0;
+	for (let from = 0; from < file.length; ) {
+		const to = safeCut(file, from + Math.max(blockSize, reach));
+		const {view, unitAt} = quotableView(file, file.slice(from, safeCut(file, to + reach)));
+		for (let at = view.indexOf(needle); at !== -1; at = view.indexOf(needle, at + 1)) {
+			const [start, end] = [unitAt(at), unitAt(at + needle.length)];
+			if (start === undefined || end === undefined || from + start < earliest) continue;
+			if (from + start >= to) break;
+			yield {start: from + start, end: from + end};
+			if (overlapping) continue;
+			earliest = from + end;
+			at += needle.length - 1;
+		}
+		from = to;
+	}
+}
+
+function firstOf<T>(items: Iterable<T>, limit: number): T[] {
+	const first: T[] = [];
+	for (const item of items) if (first.push(item) === limit) break;
+	return first;
 }
 
 const maxLines = 20;
@@ -63,7 +92,7 @@ const wordsOf = (line: string) =>
 	);
 
 /** The lines of a file that look most like `quoted`, for a model whose quotation was not found. */
-export function nearestLines(lines: string[], quoted: string[]): string {
+export function nearestLines(lines: string[], quoted: string[], firstLine: number): string {
 	const longest = quoted.reduce((best, line) => (line.trim().length > best.trim().length ? line : best), '');
 	const wanted = wordsOf(longest);
 	const others = new Set(quoted.map(line => line.trim()).filter(Boolean));
@@ -78,78 +107,22 @@ export function nearestLines(lines: string[], quoted: string[]): string {
 	if (best.index === -1) return 'Nothing there is like it; read the file.';
 	const first = Math.max(0, best.index - Math.min(quoted.indexOf(longest), maxLines / 2) - 1);
 	const shown = lines.slice(first, first + Math.min(quoted.length + 2, maxLines)).map(line => head(line, 300));
-	return `The nearest are lines ${first + 1}-${first + shown.length}:\n${shown.join('\n')}`;
+	return `The nearest are lines ${firstLine + first}-${firstLine + first + shown.length - 1}:\n${shown.join('\n')}`;
 }
 
-const indentOf = (line: string) => line.slice(0, line.length - line.trimStart().length);
-const indentsOf = (lines: string[]) => lines.filter(line => line.trim()).map(indentOf);
+const maxSearchedLength = 2 ** 20;
 
-/** The commonest step by which a line is indented beyond the one before. */
-function indentStep(lines: string[]): string | undefined {
-	const counts = new Map<string, number>();
-	let previous: string | undefined;
-	for (const indent of indentsOf(lines)) {
-		const step = previous !== undefined && indent.startsWith(previous) ? indent.slice(previous.length) : '';
-		// One space is the inside of a block comment.
-		if (step && step !== ' ') counts.set(step, (counts.get(step) ?? 0) + 1);
-		previous = indent;
+/** Where to look for the nearest lines: all of a file, or of a large one, the block with most of the quotation's words. */
+function likeliestBlock(file: TextFile, quoted: string[]): Block {
+	if (file.length <= maxSearchedLength) return {start: 0, content: file.units};
+	const clues = [...quoted.slice(0, maxLines).map(line => line.trim()), ...wordsOf(quoted.join('\n'))];
+	let best = {start: 0, content: '', score: -1};
+	for (const block of blocksOf(file)) {
+		const text = file.encoding.decode(block.content).toLowerCase();
+		const score = clues.reduce((sum, clue) => sum + (text.includes(clue.toLowerCase()) ? clue.length : 0), 0);
+		if (score > best.score) best = {...block, score};
 	}
-	return [...counts].sort((one, other) => other[1] - one[1])[0]?.[0];
-}
-
-type Replacement = {
-	/** The lines as the model quoted them, and as the file has them, pair by pair. */
-	quoted: string[];
-	actual: string[];
-	wanted: string[];
-	/** Nearby lines of the file, to learn its step from. */
-	around: string[];
-};
-
-/** The wanted lines in the file's own indentation. Lines that the model left alone stay exactly as they are. */
-function reindent({quoted, actual, wanted, around}: Replacement): string[] {
-	const pairs = quoted.flatMap((line, index) =>
-		line.trim() ? [{index, from: indentOf(line), to: indentOf(actual[index] ?? '')}] : [],
-	);
-	const isFaithful = pairs.every(({from, to}) => from === to);
-	const usesTabs = (lines: string[]) => indentsOf(lines).some(indent => indent.includes('\t'));
-	const isAlreadyConverted = usesTabs(wanted) && usesTabs(actual) && !usesTabs(quoted);
-	const modelStep = indentStep(quoted) ?? indentStep(wanted) ?? (usesTabs(wanted) ? '\t' : '    ');
-	const fileStep = indentStep(actual) ?? (usesTabs(actual) ? '\t' : (indentStep(around) ?? modelStep));
-	const translations = new Map<string, string | undefined>();
-	for (const {from, to} of pairs)
-		translations.set(from, translations.has(from) && translations.get(from) !== to ? undefined : to);
-	const pairAt = new Map(pairs.map(pair => [pair.index, pair]));
-	let anchor = pairs[0];
-
-	function convert(line: string): string {
-		if (!anchor || isFaithful || isAlreadyConverted || !line.trim()) return line;
-		const indent = indentOf(line);
-		const known = indent === anchor.from ? anchor.to : translations.get(indent);
-		if (known !== undefined) return known + line.trimStart();
-		const difference = indent.length - anchor.from.length;
-		const levels = Math.floor(difference / modelStep.length);
-		const base = levels < 0 ? anchor.to.slice(0, levels * fileStep.length) : anchor.to + fileStep.repeat(levels);
-		return base + ' '.repeat(difference - levels * modelStep.length) + line.trimStart();
-	}
-
-	const result: string[] = [];
-	let [next, replacedFrom] = [0, 0];
-	const trimmed = (lines: string[]) => lines.map(line => line.trimEnd());
-	for (const {kind, lines} of diffLines(trimmed(quoted), trimmed(wanted))) {
-		if (kind === '-') {
-			next += lines.length;
-			continue;
-		}
-		for (let offset = 0; offset < lines.length; offset++) {
-			const source = kind === ' ' ? next + offset : replacedFrom + offset;
-			if (kind === ' ' || source < next) anchor = pairAt.get(source) ?? anchor;
-			result.push(kind === ' ' ? (actual[source] ?? '') : convert(wanted[result.length] ?? ''));
-		}
-		if (kind === ' ') next += lines.length;
-		replacedFrom = next;
-	}
-	return result;
+	return best;
 }
 
 type Edit = Span & {text: string};
@@ -159,7 +132,14 @@ type Advise = typeof nearestLines;
 
 const maxPlacesNamed = 10;
 
-function ambiguityError(file: TextFile, lineNumbers: number[], advice: string): Error {
+const lineNumberAt = (file: TextFile, position: number) => countBreaks(file, 0, position) + 1;
+
+function ambiguityError(file: TextFile, starts: number[], advice: string): Error {
+	let line = 1;
+	const lineNumbers = starts.map((start, index) => {
+		line += countBreaks(file, starts[index - 1] ?? 0, start);
+		return line;
+	});
 	const places =
 		lineNumbers.slice(0, maxPlacesNamed).join(', ') + (lineNumbers.length > maxPlacesNamed ? ' and more' : '');
 	return new Error(
@@ -167,33 +147,52 @@ function ambiguityError(file: TextFile, lineNumbers: number[], advice: string): 
 	);
 }
 
-/** Finds whole lines that differ from the quotation only in the space around them. */
+/** The position that is `count` lines after the start of a line, or before it if negative. */
+function moveByLines(file: TextFile, from: number, count: number): number {
+	let position = from;
+	for (let moved = 0; moved < Math.abs(count); moved++)
+		position = count < 0 ? lineStartAt(file, position - 1) : lineEndAt(file, position);
+	return position;
+}
+
+/** Where lines start that differ from the quoted ones only in the space around them. */
+function* looseMatches(file: TextFile, quoted: string[], maxLineLength: number): Generator<number> {
+	const joined = (keys: string[]) => `\n${keys.join('\n')}\n`;
+	const needle = joined(quoted.map(line => line.trim()));
+	// The last lines of the earlier blocks, in which a match may start.
+	let carried: string[] = [];
+	for (const {start, content} of blocksOf(file, maxLineLength)) {
+		const keys = carried.concat(plainLines(file, content).map(line => line.trim()));
+		const haystack = joined(keys);
+		for (let at = haystack.indexOf(needle); at !== -1; at = haystack.indexOf(needle, at + 1))
+			yield moveByLines(file, start, haystack.slice(0, at).split('\n').length - 1 - carried.length);
+		carried = keys.slice(Math.max(0, keys.length - quoted.length + 1));
+	}
+}
+
+const linesAround = 200;
+
 function looseEdit(file: TextFile, oldText: string, newText: string, advise: Advise): Edit {
-	const unitLines = splitLines(file.units, file.lineBreak);
-	const lines = unitLines.map(line => plainText(file, line).replace(/\n$/, ''));
 	const split = (text: string) => splitLines(text).map(line => line.replace(/\n$/, ''));
 	const quoted = split(oldText);
-	const keys = (list: string[]) => `\n${list.map(line => line.trim()).join('\n')}\n`;
-	const [haystack, needle] = [keys(lines), keys(quoted)];
-	const found: number[] = [];
-	for (
-		let at = oldText.trim() ? haystack.indexOf(needle) : -1;
-		at !== -1 && found.length <= maxPlacesNamed;
-		at = haystack.indexOf(needle, at + 1)
-	) {
-		found.push(haystack.slice(0, at).split('\n').length);
+	const maxLineLength = longLine + file.encoding.encode(oldText).length;
+	const found = oldText.trim() ? firstOf(looseMatches(file, quoted, maxLineLength), maxPlacesNamed + 1) : [];
+	const [start] = found;
+	if (start === undefined) {
+		const block = likeliestBlock(file, quoted);
+		const advice = advise(plainLines(file, block.content), quoted, lineNumberAt(file, block.start));
+		throw new Error(`old_text is not in ${file.label}. ${advice}`);
 	}
-	if (found[0] === undefined) throw new Error(`old_text is not in ${file.label}. ${advise(lines, quoted)}`);
 	if (found.length > 1) throw ambiguityError(file, found, ', with their exact indentation');
-	const [first, last] = [found[0] - 1, found[0] - 1 + quoted.length];
-	const start = unitLines.slice(0, first).join('').length;
-	const span = unitLines.slice(first, last).join('');
+	const end = moveByLines(file, start, quoted.length);
+	const span = file.slice(start, end);
 	const takesBreak = oldText.endsWith('\n');
+	const around = partOf(file, moveByLines(file, start, -linesAround), moveByLines(file, end, linesAround));
 	const wanted = reindent({
 		quoted,
-		actual: lines.slice(first, last),
+		actual: plainLines(file, span),
 		wanted: split(newText),
-		around: lines.slice(Math.max(0, first - 200), last + 200),
+		around: [...blocksOf(around, blockSize)].flatMap(({content}) => plainLines(file, content)),
 	});
 	// A last line with no line break does not gain one from a quotation that assumed it.
 	const endsInBreak = newText.endsWith('\n') && (!takesBreak || span.endsWith(file.lineBreak));
@@ -204,29 +203,32 @@ function looseEdit(file: TextFile, oldText: string, newText: string, advise: Adv
 	};
 }
 
-function editsFor(file: TextFile, oldText: string, newText: string, all: boolean, advise: Advise): Edit[] {
-	const spans = exactMatches(file, oldText, {
-		overlapping: !all,
-		limit: all ? Number.POSITIVE_INFINITY : maxPlacesNamed + 1,
-	});
+/** A quotation with too little indentation still matches, from the middle of the real indentation. */
+function isShallow(file: TextFile, {start, end}: Span, oldText: string): boolean {
+	if (!/^[ \t]+\S/.test(oldText) || oldText.trim().includes('\n')) return false;
+	const lead = file.slice(Math.max(lineStartAt(file, start), start - blockSize), start);
+	return /^[ \t]+$/.test(lead) && (oldText.endsWith('\n') || /^[ \t]*(\r|\n|$)/.test(file.slice(end, end + 200)));
+}
+
+function* editsFor(file: TextFile, oldText: string, newText: string, all: boolean, advise: Advise): Generator<Edit> {
+	const matches = () => exactMatches(file, oldText, {overlapping: !all});
+	const spans = firstOf(matches(), maxPlacesNamed + 1);
 	const [only] = spans;
-	if (!only) return [looseEdit(file, oldText, newText, advise)];
-	if (spans.length > 1 && !all) {
-		const lineNumbers = spans.map(({start}) => file.units.slice(0, start).split(file.lineBreak).length);
-		throw ambiguityError(file, lineNumbers, ', or set all to true');
+	if (!only) return yield looseEdit(file, oldText, newText, advise);
+	if (spans.length > 1) {
+		if (!all)
+			throw ambiguityError(
+				file,
+				spans.map(({start}) => start),
+				', or set all to true',
+			);
+		for (const {start, end} of matches()) yield {start, end, text: newText};
+		return;
 	}
-	// A quotation with too little indentation still matches, from the middle of the real indentation.
-	const lineStart = only.start === 0 ? 0 : file.units.lastIndexOf(file.lineBreak, only.start - 1) + 1;
-	const isShallow = /^[ \t]+\S/.test(oldText) && /^[ \t]+$/.test(file.units.slice(lineStart, only.start));
-	const endsLine = oldText.endsWith('\n') || /^[ \t]*(\r|\n|$)/.test(file.units.slice(only.end, only.end + 200));
-	if (spans.length === 1 && isShallow && endsLine && !oldText.trim().includes('\n') && newText.trim().includes('\n')) {
-		try {
-			return [looseEdit(file, oldText, newText, advise)];
-		} catch {
-			// Loosely it is ambiguous, so the exact match stands.
-		}
-	}
-	return spans.map(span => ({...span, text: newText}));
+	const isLoose = isShallow(file, only, oldText) && newText.trim().includes('\n');
+	// If loosely it is ambiguous, the exact match stands.
+	const loose = isLoose ? unlessFailing(() => looseEdit(file, oldText, newText, advise)) : undefined;
+	yield loose ?? {...only, text: newText};
 }
 
 /** The file's bytes with `oldText` replaced, and no other byte changed. Throws, with advice, unless the place is certain. */
@@ -238,11 +240,7 @@ export function replaceText(
 	advise = nearestLines,
 ): Buffer {
 	const normal = (text: string) => text.replaceAll('\r\n', '\n');
-	const parts: string[] = [];
-	let copied = 0;
-	for (const {start, end, text} of editsFor(file, normal(oldText), normal(newText), all, advise)) {
-		parts.push(file.units.slice(copied, start), rewriteSpan(file, start, end, text));
-		copied = end;
-	}
-	return withUnits(file, parts.join('') + file.units.slice(copied));
+	const rewriter = new Rewriter(file);
+	for (const edit of editsFor(file, normal(oldText), normal(newText), all, advise)) rewriter.rewrite(edit, edit.text);
+	return rewriter.finish();
 }

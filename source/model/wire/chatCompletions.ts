@@ -16,6 +16,7 @@ import {withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import type {Quirks} from '../providers.ts';
 import {type Received, readEvents} from './eventStream.ts';
+import {AnswerMeter} from './limits.ts';
 import {callOpenAI} from './openaiClient.ts';
 import {dataUrl, prepareHistory, prepareTools} from './prepare.ts';
 
@@ -129,6 +130,11 @@ const isComplete = (json: string) => json.endsWith('}') && parseOrUndefined(json
 class CallFragments {
 	readonly #drafts: Draft[] = [];
 	readonly #byIndex = new Map<number, Draft>();
+	readonly #meter: AnswerMeter;
+
+	constructor(meter: AnswerMeter) {
+		this.#meter = meter;
+	}
 
 	add(fragment: Received<CallFragment>): void {
 		const id = fragment.id && fragment.id !== 'null' ? fragment.id : undefined;
@@ -136,6 +142,7 @@ class CallFragments {
 		// Some servers send an object.
 		const given: unknown = fragment.function?.arguments ?? '';
 		const piece = typeof given === 'string' ? given : JSON.stringify(given);
+		this.#meter.add('arguments', name.length + piece.length);
 		const draft = this.#draftFor(fragment.index ?? undefined, id, name, piece);
 		draft.id ??= id;
 		draft.extra ??= fragment.extra_content;
@@ -163,6 +170,7 @@ class CallFragments {
 		const hasNewId = id && open?.id && id !== open.id && name;
 		const startsOver = name && piece.startsWith('{') && open && isComplete(open.arguments);
 		if (open && !hasNewId && !startsOver) return open;
+		this.#meter.add('parts');
 		const draft: Draft = {name: '', arguments: ''};
 		this.#drafts.push(draft);
 		if (index !== undefined) this.#byIndex.set(index, draft);
@@ -190,9 +198,11 @@ function* toDeltas(content: Received<ChunkDelta>['content'], type: Delta['type']
 }
 
 /** A signature is valid only for its block's whole text, which comes in pieces before it. */
-function addDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
+function addDetail(details: ReasoningDetail[], piece: ReasoningDetail, meter: AnswerMeter): void {
+	meter.add('reasoning', (piece.text ?? piece.summary ?? '').length);
 	const open = details.findLast(({index, type}) => index === piece.index && type === piece.type);
 	if (!open || piece.type === 'reasoning.encrypted') {
+		meter.add('parts');
 		details.push(piece);
 		return;
 	}
@@ -203,7 +213,8 @@ function addDetail(details: ReasoningDetail[], piece: ReasoningDetail): void {
 }
 
 async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
-	const fragments = new CallFragments();
+	const meter = new AnswerMeter(endpoint);
+	const fragments = new CallFragments(meter);
 	const details: ReasoningDetail[] = [];
 	let field: ReasoningField | undefined;
 	let finish = '';
@@ -218,7 +229,7 @@ async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (d
 		const thinking = reasoningFields.find(name => delta[name] && typeof delta[name] === 'string');
 		if (thinking) onDelta({type: 'reasoning', text: String(delta[thinking])});
 		for (const piece of toDeltas(delta.content || delta.refusal)) onDelta(piece);
-		for (const piece of delta.reasoning_details ?? []) addDetail(details, piece);
+		for (const piece of delta.reasoning_details ?? []) addDetail(details, piece, meter);
 		for (const fragment of delta.tool_calls ?? []) fragments.add(fragment);
 		field ??= thinking;
 		usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage ?? usage;

@@ -2,6 +2,7 @@ import {newId, type Usage} from '../../base/messages.ts';
 import {type Endpoint, hostOf} from '../endpoint.ts';
 import {ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
+import {AnswerMeter} from './limits.ts';
 
 type Stream = (endpoint: Endpoint, request: ModelRequest, onDelta: (delta: Delta) => void) => Promise<Reply>;
 
@@ -25,10 +26,12 @@ function requireText(value: unknown, what: string): string {
 /** The wire formats take a server's types on trust. What comes out is checked, since it is saved and sent back for good. */
 export function checked(stream: Stream): Stream {
 	return async (endpoint, request, onDelta) => {
+		const meter = new AnswerMeter(endpoint);
 		try {
-			const reply = await stream(endpoint, request, ({type, text}) =>
-				onDelta({type, text: requireText(text, 'content')}),
-			);
+			const reply = await stream(endpoint, request, ({type, text}) => {
+				meter.add(type, requireText(text, 'content').length);
+				onDelta({type, text});
+			});
 			const calls = reply.calls.map(call => ({
 				...call,
 				id: typeof call.id === 'string' ? call.id : newId(),

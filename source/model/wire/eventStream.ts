@@ -3,6 +3,7 @@ import {isRecord, parseOrUndefined} from '../../base/json.ts';
 import {megabytes} from '../../base/text.ts';
 import {type Endpoint, hostOf} from '../endpoint.ts';
 import {connectionFailure, ModelError, serverFailure} from '../failures.ts';
+import {AnswerMeter} from './limits.ts';
 
 type AnyKey<Union> = Union extends unknown ? keyof Union : never;
 type AnyValue<Union, Key> = Union extends unknown ? Union[Key & keyof Union] : never;
@@ -34,6 +35,7 @@ class EventParser {
 	eventCount = 0;
 	readonly #endpoint: Endpoint;
 	readonly #onEvent: OnEvent;
+	readonly #meter: AnswerMeter;
 	#partialLine = '';
 	#unparsed = '';
 	#name = '';
@@ -41,9 +43,11 @@ class EventParser {
 	constructor(endpoint: Endpoint, onEvent: OnEvent) {
 		this.#endpoint = endpoint;
 		this.#onEvent = onEvent;
+		this.#meter = new AnswerMeter(endpoint);
 	}
 
 	feed(chunk: string): void {
+		this.#meter.add('stream', chunk.length);
 		const lines = chunk.split('\n');
 		lines[0] = this.#partialLine + lines[0];
 		this.#partialLine = lines.pop() ?? '';
@@ -87,6 +91,7 @@ class EventParser {
 		if (!isRecord(event)) return;
 		this.#unparsed = '';
 		this.eventCount++;
+		this.#meter.add('events');
 		if (event.error || event.object === 'error' || event.type === 'error') throw serverFailure(this.#endpoint, event);
 		if (this.#onEvent(event)) this.finished = true;
 	}

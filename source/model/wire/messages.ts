@@ -5,6 +5,7 @@ import {declined, endedEarly, serverFailure} from '../failures.ts';
 import {sendTo, urlFor, withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {type Received, readEvents} from './eventStream.ts';
+import {AnswerMeter} from './limits.ts';
 import {answerParts, type Layout, prepareHistory, prepareTools, toReplay, validBlockId} from './prepare.ts';
 
 type Sealed = Anthropic.ThinkingBlockParam | Anthropic.RedactedThinkingBlockParam;
@@ -100,6 +101,7 @@ export async function streamMessages(
 ): Promise<Reply> {
 	const blocks = new Map<StreamEvent['index'], Block>();
 	const counts: TokenCounts = {};
+	const meter = new AnswerMeter(endpoint);
 	let stop: Anthropic.StopReason | undefined;
 
 	function show({text, thinking}: Pick<Block, 'text' | 'thinking'>): void {
@@ -108,11 +110,14 @@ export async function streamMessages(
 	}
 
 	function start(index: StreamEvent['index'], block: Block): void {
+		meter.add('parts');
 		blocks.set(index, block);
 		show(block);
 	}
 
 	function grow(block: Block, delta: Omit<Block, 'type'>): void {
+		meter.add('arguments', delta.partial_json?.length ?? 0);
+		meter.add('reasoning', delta.signature?.length ?? 0);
 		for (const field of ['text', 'thinking', 'signature', 'partial_json'] as const) {
 			if (delta[field]) block[field] = (block[field] ?? '') + delta[field];
 		}

@@ -5,6 +5,7 @@ import {declined, endedEarly, serverFailure} from '../failures.ts';
 import {withoutRefusedFields} from '../http.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import {type Received, readEvents} from './eventStream.ts';
+import {AnswerMeter} from './limits.ts';
 import {callOpenAI} from './openaiClient.ts';
 import {answerParts, dataUrl, type Layout, prepareHistory, prepareTools, toReplay, validBlockId} from './prepare.ts';
 
@@ -103,6 +104,8 @@ export async function streamResponses(
 	const done: Item[] = [];
 	let result: Received<Result> | undefined;
 	let streamedText = false;
+	// An item's content comes twice: in pieces, then whole.
+	const [pieceMeter, itemMeter] = [new AnswerMeter(endpoint), new AnswerMeter(endpoint)];
 	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint);
 	const response = await callOpenAI(endpoint, request.signal, client => client.responses.create(body));
 	await readEvents(endpoint, response, (event: StreamEvent) => {
@@ -111,8 +114,13 @@ export async function streamResponses(
 			streamedText = true;
 			onDelta({type: 'text', text});
 		} else if (text && /^response\.reasoning\w*\.delta$/.test(type ?? '')) onDelta({type: 'reasoning', text});
-		else if (type === 'response.output_item.done' && event.item) done.push(event.item);
-		else if (type === 'response.failed') throw serverFailure(endpoint, event.response?.error ?? 'the answer failed');
+		else if (text && type === 'response.function_call_arguments.delta') pieceMeter.add('arguments', text.length);
+		else if (type === 'response.output_item.added') pieceMeter.add('parts');
+		else if (type === 'response.output_item.done' && event.item) {
+			itemMeter.add('parts');
+			itemMeter.add('arguments', event.item.arguments?.length ?? 0);
+			done.push(event.item);
+		} else if (type === 'response.failed') throw serverFailure(endpoint, event.response?.error ?? 'the answer failed');
 		else if (type === 'response.completed') result = event.response ?? {};
 		else if (type === 'response.incomplete') result = {...event.response, status: 'incomplete'};
 		else if (event.object === 'response') result = event;

@@ -80,7 +80,7 @@ export const exportCommand: Command = {
 		if (parts.length === 0) throw new Error('There is nothing to export yet.');
 		const {real, label} = workspace.locate(file || `inkling-${conversation.id}.md`);
 		if (existsSync(real)) throw new Error(`${label} already exists; give another name, as in /export notes.md.`);
-		saveFile(real, Buffer.from(`${parts.join('\n\n')}\n`));
+		saveFile({file: real, label, bytes: Buffer.from(`${parts.join('\n\n')}\n`), replaces: undefined});
 		transcript.say(`Wrote ${label}.`);
 	},
 };

@@ -77,11 +77,14 @@ export class Draft {
 	}
 
 	/** Does nothing for a key that is not an editing key. */
-	edit({name, text}: Keystroke): void {
+	edit(stroke: Keystroke): void {
 		const {buffer} = this;
+		const {text} = stroke;
+		// Nobody types that much at once: it is one long line, from a terminal that does not mark pastes.
+		const name = stroke.name === 'text' && text.length > maxInlinePaste ? 'paste' : stroke.name;
 		const [move, erase, kill] = [moves[name], erasures[name], kills[name]];
-		if (name === 'text' && text.length <= maxInlinePaste) this.insert(text);
-		else if (name === 'text' || name === 'paste') this.#paste(text);
+		if (name === 'text') this.insert(text);
+		else if (name === 'paste') this.#paste(text);
 		else if (name === 'ctrl+y') this.insert(this.#killed);
 		else if (move) this.buffer = {...buffer, cursor: move(buffer)};
 		else if (erase) this.buffer = splice(buffer, erase(buffer));

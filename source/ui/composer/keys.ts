@@ -52,3 +52,29 @@ export function useKeys(onStroke: (stroke: Keystroke) => void): void {
 		for (const stroke of isPaste ? [toPaste(input)] : toKeystrokes(input, key)) onStroke(stroke);
 	});
 }
+
+const [pasteStart, pasteEnd] = ['\x1b[200~', '\x1b[201~'];
+
+/** Ink searches all of a paste so far for each piece that it reads, so it is given the pieces only with the last. */
+export function withWholePastes(stdin: NodeJS.ReadStream): NodeJS.ReadStream {
+	const pieces: string[] = [];
+	let [recent, isPasting] = ['', false];
+	function read(): string | null {
+		for (let piece: string | null = stdin.read(); piece !== null; piece = stdin.read()) {
+			const wasPasting = isPasting;
+			pieces.push(piece);
+			// A marker may be split between two pieces.
+			recent = recent.slice(1 - pasteEnd.length) + piece;
+			const [start, end] = [recent.lastIndexOf(pasteStart), recent.lastIndexOf(pasteEnd)];
+			if (start !== end) isPasting = start > end;
+			if (!wasPasting || end !== -1) return pieces.splice(0).join('');
+		}
+		return null;
+	}
+	return new Proxy(stdin, {
+		get(target, key) {
+			const value: unknown = key === 'read' ? read : Reflect.get(target, key);
+			return typeof value === 'function' ? value.bind(target) : value;
+		},
+	});
+}
