@@ -39,12 +39,12 @@ const maskShape = /\[masked[^[\]]{0,290}\]/g;
 
 /** The masks that a file holds, one a line. They are all that a check for masks needs of it. */
 export function masksIn(file: TextFile): string {
-	const masks = new Set<string>();
+	let masks = '';
 	for (let start = 0; start < file.length; start += blockSize) {
-		for (const [mask] of file.slice(start, start + blockSize + maxMaskLength).matchAll(maskShape))
-			masks.add(file.encoding.decode(mask));
+		for (const {0: mask, index} of file.slice(start, start + blockSize + maxMaskLength).matchAll(maskShape))
+			if (index < blockSize) masks += `${file.encoding.decode(mask)}\n`;
 	}
-	return [...masks].join('\n');
+	return masks;
 }
 
 /** Gives the first error in `text`, if it has one. */
