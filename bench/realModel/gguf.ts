@@ -7,17 +7,15 @@ import {ensureProgram, run} from './programs.ts';
 
 export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-1.7B-Instruct';
 
-export type Quantisation = 'Q4_K_M' | 'Q8_0';
+// On 2 cores, conda-forge's build generates about three times faster with this than with Q4_K_M.
+export const DEFAULT_QUANTISATION = 'Q8_0';
 
 /** Downloads, converts and quantises a Hugging Face model, once. Returns the path of the GGUF. */
-export async function prepareGguf(
-	model = DEFAULT_MODEL,
-	// On 2 cores, conda-forge's build generates about three times faster with this than with Q4_K_M.
-	quantisation: Quantisation = 'Q8_0',
-): Promise<string> {
+export async function prepareGguf(model: string, quantisation: string): Promise<string> {
 	if (!/^\w[\w.-]*\/\w[\w.-]*$/.test(model)) {
 		throw new Error(`Expected a Hugging Face name such as ${DEFAULT_MODEL}, got "${model}".`);
 	}
+	if (!/^I?Q\d\w*$/.test(quantisation)) throw new Error(`Expected a quantisation such as Q4_0, got "${quantisation}".`);
 	const folder = cachePath('models', model);
 	const ggufPath = (type: string) => join(folder, `${basename(model)}-${type}.gguf`);
 

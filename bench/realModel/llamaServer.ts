@@ -10,6 +10,10 @@ export interface ServerOptions {
 	context?: number;
 	/** Default: the server's own choice. On a busy machine one is faster than several, which wait for each other. */
 	threads?: number;
+	/** For llama.cpp: a llama-server of one's own. Default: the one on PATH, or else conda-forge's. */
+	program?: string;
+	/** For llama.cpp: more flags, which override ours. */
+	flags?: string[];
 }
 
 export interface ModelServer extends Child {
@@ -18,8 +22,9 @@ export interface ModelServer extends Child {
 }
 
 /** Starts llama-server on loopback and resolves once the model is loaded. */
-export async function startServer({gguf, port = 0, context = 0, threads}: ServerOptions): Promise<ModelServer> {
-	const program = await ensureProgram('llama-server');
+export async function startServer(options: ServerOptions): Promise<ModelServer> {
+	const {gguf, port = 0, context = 0, threads, flags = []} = options;
+	const program = options.program ?? (await ensureProgram('llama-server'));
 	const freePort = await checkPort(port);
 	const model = basename(gguf, '.gguf');
 	const server = launch(program, [
@@ -28,6 +33,7 @@ export async function startServer({gguf, port = 0, context = 0, threads}: Server
 		// One slot, so that each request has the whole window.
 		...['--ctx-size', String(context), '--parallel', '1'],
 		...(threads ? ['--threads', String(threads)] : []),
+		...flags,
 	]);
 	const origin = `http://${HOST}:${freePort}`;
 	await waitUntilHealthy(server, `${origin}/health`);

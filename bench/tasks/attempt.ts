@@ -1,74 +1,55 @@
-import {spawn} from 'node:child_process';
-import {once} from 'node:events';
 import path from 'node:path';
-import {text} from 'node:stream/consumers';
 import fs from 'fs-extra';
-import {contestants} from './contestants.ts';
+import {HOST} from '../realModel/loopback.ts';
+import {inside, runConfined, withScratch} from './confine.ts';
+import type {CommandRun, Contestant} from './contestants.ts';
 import {type MeterOptions, startMeter, tokensOf} from './meter.ts';
-import {type Files, faultOf, type Task} from './tasks.ts';
+import {changedFiles, readFiles, type Task} from './task.ts';
 
-export type Rules = MeterOptions & {model: string; window: number; seconds: number; project: string; home: string};
+export type Rules = MeterOptions & {model: string; window: number; seconds: number; mounts: string[]};
 
-/** An assistant's own folders, such as `.nanocoder/`, are not held against it. */
-function filesIn(project: string): Files {
-	const names = fs.readdirSync(project, {recursive: true, encoding: 'utf8'});
-	const files = names.filter(name => !/^\.[^/]*\//.test(name) && fs.lstatSync(path.join(project, name)).isFile());
-	return Object.fromEntries(files.map(name => [name, fs.readFileSync(path.join(project, name), 'utf8')]));
+function lastTestFailed({test}: Task, runs: CommandRun[]): boolean {
+	if (!test) return false;
+	const testRun = new RegExp(`\\b(pytest|unittest|(python3?|node) [^;&|]*\\b${path.parse(test.file).name})\\b`);
+	return runs.findLast(({command}) => testRun.test(command))?.failed ?? false;
 }
 
-/** Runs one assistant on one task, with a fresh project, a fresh home and none of the user's environment. */
-export async function attempt(name: string, command: string, task: Task, rules: Rules) {
-	const contestant = contestants[name];
-	if (!contestant) throw new Error(`Unknown assistant "${name}"; choose from ${Object.keys(contestants).join(', ')}.`);
-	const {project, home} = rules;
-	for (const folder of [project, home]) fs.emptyDirSync(folder);
-	for (const [file, content] of Object.entries(task.files)) fs.outputFileSync(path.join(project, file), content);
-	const meter = await startMeter(rules);
-	const {args, env, files = {}} = contestant({...rules, baseUrl: meter.baseUrl, prompt: task.prompt});
-	for (const [file, value] of Object.entries(files)) fs.outputJsonSync(path.join(home, file), value);
+/** Runs one contestant on one task, confined, with a fresh project and a fresh home. `command` starts it. */
+export function attempt(contestant: Contestant, command: string, task: Task, rules: Rules) {
+	return withScratch(task.files, async scratch => {
+		const baseUrl = `http://${HOST}:${inside.port}${new URL(rules.baseUrl).pathname.replace(/\/$/, '')}`;
+		const {args, env, files = {}} = contestant.start({baseUrl, model: rules.model, window: rules.window, task});
+		for (const [file, value] of Object.entries(files)) fs.outputJsonSync(path.join(scratch.home, file), value);
 
-	const started = performance.now();
-	const child = spawn('sh', ['-c', `exec ${command} "$@"`, name, ...args], {
-		cwd: project,
-		env: {PATH: process.env.PATH, HOME: home, LANG: 'C.UTF-8', ...env},
-		stdio: ['ignore', 'pipe', 'pipe'],
-		detached: true,
+		const started = performance.now();
+		const timeUp = AbortSignal.timeout(rules.seconds * 1000);
+		const meter = await startMeter(scratch.socket, rules, timeUp);
+		const signal = AbortSignal.any([timeUp, meter.spent]);
+		const confinement = {scratch, signal, env, mounts: rules.mounts, metered: true};
+		const {exitCode, stdout, stderr} = await runConfined(`exec ${command} "$@"`, args, confinement).finally(meter.stop);
+		const seconds = (performance.now() - started) / 1000;
+		const limit = meter.spent.aborted ? 'requests' : 'time';
+		const stoppedBy = signal.aborted ? limit : undefined;
+
+		const {exchanges} = meter;
+		if (exchanges.length === 0 && exitCode !== 0 && !stoppedBy)
+			throw new Error(`${command} failed before it asked the model. It said:\n${stderr}${stdout}`);
+		const after = {...readFiles(scratch.project), ...contestant.place?.(task, stdout)};
+		const commands = contestant.commandRuns?.(scratch.home) ?? [];
+		return {
+			task: task.name,
+			fault: await task.judge(after, stdout),
+			exitCode,
+			/** It exited 0, though its own last run of the test had failed. */
+			refuted: exitCode === 0 && lastTestFailed(task, commands),
+			stoppedBy,
+			seconds,
+			requests: exchanges.length,
+			sent: tokensOf(exchanges, 'prompt'),
+			generated: tokensOf(exchanges, 'completion'),
+			transcript: {prompt: task.prompt, stdout, stderr, commands, changed: changedFiles(task.files, after), exchanges},
+		};
 	});
-	let stoppedBy: 'steps' | 'time' | undefined;
-	function killGroup(): void {
-		try {
-			if (child.pid) process.kill(-child.pid, 'SIGKILL');
-		} catch {
-			// It has ended, with all that it started.
-		}
-	}
-	const stopFor = (limit: typeof stoppedBy) => () => {
-		stoppedBy = limit;
-		killGroup();
-	};
-	const timer = setTimeout(stopFor('time'), rules.seconds * 1000);
-	meter.spent.addEventListener('abort', stopFor('steps'));
-	process.once('exit', killGroup);
-	child.once('exit', killGroup);
-	const [stdout, stderr, [exitCode]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]);
-	process.off('exit', killGroup);
-	clearTimeout(timer);
-	meter.stop();
-
-	const {exchanges} = meter;
-	if (exchanges.length === 0) throw new Error(`${name} never asked the model. It said:\n${stderr}${stdout}`);
-	const after = filesIn(project);
-	return {
-		task: task.name,
-		heldOut: task.heldOut ?? false,
-		fault: faultOf(task, after, stdout),
-		stoppedBy,
-		seconds: (performance.now() - started) / 1000,
-		requests: exchanges.length,
-		sent: tokensOf(exchanges, 'prompt'),
-		generated: tokensOf(exchanges, 'completion'),
-		transcript: {exitCode, stdout, stderr, after, exchanges},
-	};
 }
 
 export type Result = Awaited<ReturnType<typeof attempt>>;

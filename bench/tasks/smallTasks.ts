@@ -1,16 +1,11 @@
 import {isDeepStrictEqual} from 'node:util';
-import {runInNewContext} from 'node:vm';
+import {codeBlocks} from './bareAnswer.ts';
+import {runTest} from './confine.ts';
+import {changedFiles, type Files, type Task} from './task.ts';
 
-export type Files = Record<string, string>;
-
-export type Task = {
-	name: string;
-	/** Not looked at while the harness is being tuned. */
-	heldOut?: true;
-	prompt: string;
-	files: Files;
+type SmallTask = Pick<Task, 'name' | 'heldOut' | 'prompt' | 'files'> & {
 	/** A test of each file's new content, or `null` if it must be gone. Every other file must stay as it was. */
-	expect: Record<string, ((content: string) => boolean) | null>;
+	expect: Record<string, ((content: string) => boolean | Promise<boolean>) | null>;
 	/** What the printed answer must match. */
 	answer?: RegExp;
 };
@@ -18,14 +13,12 @@ export type Task = {
 const reads = (expected: string) => (content: string) => content.trim() === expected.trim();
 const holds = (expected: unknown) => (content: string) => isDeepStrictEqual(JSON.parse(content), expected);
 /** The file is a script after which `condition` is true. */
-const makes = (condition: string) => (content: string) =>
-	runInNewContext(
-		`${content}\n;(${condition})`,
-		{module: {exports: {}}, exports: {}, console: {log() {}}},
-		{timeout: 1000},
-	) === true;
+const makes = (condition: string) => async (content: string) => {
+	const script = `${content}\n;if ((${condition}) !== true) throw new Error();`;
+	return !(await runTest({'test.cjs': script}, {command: 'node test.cjs', file: 'test.cjs'}));
+};
 
-export const tasks: Task[] = [
+const definitions: SmallTask[] = [
 	{
 		name: 'create-text',
 		prompt: 'Create a file named hello.txt that contains: Hello, world!',
@@ -164,19 +157,42 @@ export const tasks: Task[] = [
 	},
 ];
 
-/** Why the task is not solved, or `undefined` if it is. */
-export function faultOf(task: Task, after: Files, printed: string): string | undefined {
-	for (const file of new Set([...Object.keys(task.expect), ...Object.keys(task.files), ...Object.keys(after)])) {
-		const [test, content] = [task.expect[file], after[file]];
-		if (test === undefined && content !== task.files[file]) return `${file} should have been left alone`;
+async function faultOf(task: SmallTask, after: Files, printed: string): Promise<string | undefined> {
+	const stray = Object.keys(changedFiles(task.files, after)).find(file => !(file in task.expect));
+	if (stray) return `${stray} should have been left alone`;
+	for (const [file, test] of Object.entries(task.expect)) {
+		const content = after[file];
 		if (test === null && content !== undefined) return `${file} is still there`;
 		if (!test) continue;
 		if (content === undefined) return `${file} is missing`;
 		try {
-			if (!test(content)) return `${file} is wrong`;
-		} catch {
-			return `${file} does not parse or run`;
+			if (!(await test(content))) return `${file} is wrong`;
+		} catch (error) {
+			if (!(error instanceof SyntaxError)) throw error;
+			return `${file} does not parse`;
 		}
 	}
 	return task.answer && !task.answer.test(printed) ? 'the answer is wrong' : undefined;
 }
+
+/** One answer can stand for one file, so a task that changes two has no such form. */
+function bareForm({prompt, files, expect}: SmallTask): Task['bare'] {
+	const [target, ...others] = Object.keys(expect);
+	if (others.length > 0) return undefined;
+	const shown = Object.entries(files).map(([file, content]) => `${file}:\n\`\`\`\n${content}\`\`\``);
+	const request = target ? [`Reply with the whole new content of ${target} in a code block.`] : [];
+	return {
+		prompt: [...shown, prompt, ...request].join('\n\n'),
+		place(answer) {
+			if (!target) return {};
+			const contents = codeBlocks(answer).map(block => `${block}\n`);
+			const content = contents.find(each => !Object.values(files).includes(each));
+			return content ? {[target]: content} : {};
+		},
+	};
+}
+
+export const smallTasks = definitions.map((task): Task => {
+	const {name, heldOut, prompt, files} = task;
+	return {name, heldOut, prompt, files, bare: bareForm(task), judge: (after, printed) => faultOf(task, after, printed)};
+});
