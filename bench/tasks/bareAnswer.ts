@@ -40,7 +40,8 @@ function dedent(code: string): string {
  * names it overrides.
  */
 export function placeFunction(answer: string, source: string, name: string, module: string): string {
-	const isFix = ({defines, text}: Statement) => defines === name && !source.includes(text);
+	const buggy = pythonStatements(source).find(({defines}) => defines === name);
+	const isFix = ({defines, text}: Statement) => defines === name && text !== buggy?.text;
 	const candidates = codeBlocks(answer)
 		.map(block => pythonStatements(`${dedent(block)}\n`))
 		.filter(statements => statements.some(isFix));

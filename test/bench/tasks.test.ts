@@ -113,6 +113,12 @@ describe('in the confinement', () => {
 		expect(await task.judge({...task.files, ...task.bare.place(answer)}, '')).toBeUndefined();
 	});
 
+	test('a fix that only drops the end of the function is placed', () => {
+		const {bare} = firstTask();
+		const shorter = 'def triple(n):\n    """Three times n."""\n    return n';
+		expect(bare.place(fence(shorter))['solution.py']).toContain(`n * 2\n\n\n${shorter}\n`);
+	});
+
 	test.each([
 		['fix-index', fence('function last(items) { return items.at(-1); }')],
 		['answer-port', 'It is 7421.'],
