@@ -4,7 +4,7 @@ import type {ProgramResult} from '../source/exec/program.ts';
 import {type ToolContext, type ToolOutput, toolOutput} from '../source/toolkit/tool.ts';
 
 const sandboxSigns =
-	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\.env\b|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
+	/read-only file system|permission denied|operation not permitted|resource busy|network is unreachable|not resolve|name resolution|failed to connect|couldn't connect|cannot connect|connection refused|bwrap:|\.mcp\.json|\.env\b|(\.\.|\/home|\/root|\/Users)\/.{0,200}(no such file|not found)|(no such file|cannot find).{0,100}(\.\.|\/home|\/root|\/Users)\/|\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ENOTFOUND|EAI_AGAIN|ECONNREFUSED)\b/i;
 
 const failsSilently = /\b(curl|wget|nc|git stash)\b/;
 
@@ -35,7 +35,7 @@ export function endNotes(
 		confined &&
 			exitCode !== 0 &&
 			(output.trim() ? sandboxSigns.test(output) : failsSilently.test(command)) &&
-			'It ran in a sandbox: no network, no secrets, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
+			'It ran in a sandbox: no network, no secrets, no home folder or other projects, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
 		exitCode === null ? stopped : `Exit code ${exitCode}`,
 	];
 }

@@ -38,23 +38,29 @@ export function basePrompt({project, mode}: Pick<Settings, 'project' | 'mode'>):
 }
 
 function requestContext(parts: AgentParts, window: number | undefined, plugins: readonly Plugin[]): RequestContext {
-	const {settings, registry, role} = parts;
+	const {settings, registry, role, workspace} = parts;
 	const usable = registry.definitions().filter(tool => settings.mode !== 'plan' || tool.readOnly || tool.mayOnlyRead);
 	const tools = plugins.reduce((offered, plugin) => plugin.offerTools?.(offered, window) ?? offered, usable);
 	const overview = parts.overview();
-	const paragraphs = [
-		basePrompt(settings),
-		overview && `Files: ${overview}`,
+	const added = [
 		...plugins.map(plugin => plugin.systemPrompt?.(Math.min(window ?? maxParagraphLength, maxParagraphLength))),
 		registry.createScoped(tools.map(tool => tool.name)).tutorials(),
-		role,
-	];
-	return {system: paragraphs.filter(Boolean).join('\n\n'), tools, isTool: name => !!findTool(registry, name)};
+	].map(text => text && workspace.secrets.mask(text));
+	const paragraphs = [basePrompt(settings), overview && `Files: ${overview}`, ...added, role];
+	// A server may describe its tools by the address that it was given. The built-in ones have no category.
+	const specs = tools.map(tool =>
+		tool.category ? {...tool, description: workspace.secrets.mask(tool.description)} : tool,
+	);
+	return {system: paragraphs.filter(Boolean).join('\n\n'), tools: specs, isTool: name => !!findTool(registry, name)};
 }
 
 /** Builds the main agent, and each subagent. */
 export function createAgent(parts: AgentParts): Agent {
-	const chat = new Chat({...parts, requestContext: (window, plugins) => requestContext(parts, window, plugins)});
+	const chat = new Chat({
+		...parts,
+		secrets: parts.workspace.secrets,
+		requestContext: (window, plugins) => requestContext(parts, window, plugins),
+	});
 	const executor = new Executor({...parts, limit: () => chat.window.maxResultLength, isSubagent: !!parts.role});
 	return {chat, executor};
 }

@@ -44,7 +44,7 @@ export class Assistant {
 		this.settings = settings;
 		this.#only = only;
 		this.permissions = new Permissions(settings, events);
-		this.workspace = openWorkspace(settings.project, settings.env, events);
+		this.workspace = openWorkspace(settings, events);
 		const shared = {settings, events, registry, permissions: this.permissions, workspace: this.workspace};
 		this.#parts = {
 			...shared,

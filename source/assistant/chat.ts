@@ -14,6 +14,7 @@ import {
 } from '../base/messages.ts';
 import {oneLine} from '../base/text.ts';
 import {estimateTokens, tokensOf} from '../base/tokens.ts';
+import type {Secrets} from '../files/secrets.ts';
 import type {Connection} from '../model/model.ts';
 import {type Completion, type RequestContext, type RequestInput, requestAnswer} from '../model/request.ts';
 import type {Settings} from '../settings/settings.ts';
@@ -29,6 +30,8 @@ export type ChatOptions = {
 	settings: Pick<Settings, 'toolCalls' | 'maxSteps' | 'contextWindow'>;
 	events?: Events;
 	plugins?: LoadPlugins;
+	/** Masks all that joins the conversation, but for what the user typed. Results are masked by their executor. */
+	secrets?: Pick<Secrets, 'mask'>;
 };
 
 type Turn = {controller: AbortController; limits: TurnLimits; pending?: Answer};
@@ -214,7 +217,9 @@ export class Chat {
 	}
 
 	async #addPrompt(prompt: Prompt, signal: AbortSignal): Promise<void> {
-		this.#add({role: 'user', ...prompt});
+		const {text, context, typed} = prompt;
+		const masked = {text: typed ? this.#mask(text, typed) : text, ...(context && {context: this.#mask(context)})};
+		this.#add({role: 'user', ...prompt, ...masked});
 		for (const plugin of this.#plugins) {
 			const note = await plugin.afterPrompt?.(prompt, signal);
 			if (note) this.#addNote(note);
@@ -238,7 +243,11 @@ export class Chat {
 	}
 
 	#addNote(text: string): void {
-		this.#add({role: 'user', text, automatic: true});
+		this.#add({role: 'user', text: this.#mask(text), automatic: true});
+	}
+
+	#mask(text: string, typed?: string): string {
+		return this.#options.secrets?.mask(text, typed) ?? text;
 	}
 
 	#add(message: UserMessage | AnswerMessage): void {

@@ -12,10 +12,12 @@ const maxRetries = 3;
 
 /** Runs a command that the user gave. It never asks, but is shown, limited and checkpointed like the model's. */
 export function runUserCommand(
-	{executor, permissions}: Pick<PluginContext, 'executor' | 'permissions'>,
+	{executor, permissions, workspace}: Pick<PluginContext, 'executor' | 'permissions' | 'workspace'>,
 	{command, title, confined, signal}: UserCommand,
 ): Promise<ResultMessage> {
-	const grant = {mayWriteAnywhere: true, sandbox: confined ? permissions.sandbox : undefined};
+	// It sees the project's secret files, as it would in the user's shell.
+	workspace.secrets.searchDeeply();
+	const grant = {mayWriteAnywhere: true, sandbox: confined ? permissions.sandbox.with({secrets: true}) : undefined};
 	return executor.runTool('run_command', {command, timeout: timeoutSeconds}, signal, {title, grant});
 }
 

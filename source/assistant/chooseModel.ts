@@ -11,7 +11,9 @@ export type ModelChoice = {model: string; baseUrl?: string; provider?: string; k
 export function settingsFor({settings}: Assistant, {model, baseUrl, provider, key}: ModelChoice) {
 	const kept = baseUrl === settings.baseUrl ? settings : undefined;
 	const keys = provider && key ? {...settings.keys, [provider]: key} : settings.keys;
-	return {...settings, model, baseUrl, keys, apiKey: (provider ? undefined : key) ?? kept?.apiKey, wire: kept?.wire};
+	const typedKey = provider ? undefined : key;
+	const apiKeyEnv = typedKey ? undefined : kept?.apiKeyEnv;
+	return {...settings, model, baseUrl, keys, apiKey: typedKey ?? kept?.apiKey, apiKeyEnv, wire: kept?.wire};
 }
 
 /** Goes on with another model, once it has answered for itself. The conversation stays. */
@@ -19,15 +21,15 @@ export async function switchModel(assistant: Assistant, choice: ModelChoice, sig
 	const settings = settingsFor(assistant, choice);
 	const model = connect(settings, assistant.events);
 	await model.facts(signal);
-	const {baseUrl, keys, apiKey, wire} = settings;
-	Object.assign(assistant.settings, {model: settings.model, baseUrl, keys, apiKey, wire});
+	const {baseUrl, keys, apiKey, apiKeyEnv, wire} = settings;
+	Object.assign(assistant.settings, {model: settings.model, baseUrl, keys, apiKey, apiKeyEnv, wire});
 	assistant.chat.model = model;
 }
 
 /** Makes the present model the default, with the key that was typed for it. Returns the file. */
 export function saveModel({settings}: Assistant, {provider, key}: ModelChoice): string {
 	const file = userSettingsPath(settings.folders);
-	const changes = (['model', 'baseUrl', 'apiKey', 'wire'] as const).map((name): [string[], unknown] => [
+	const changes = (['model', 'baseUrl', 'apiKey', 'apiKeyEnv', 'wire'] as const).map((name): [string[], unknown] => [
 		[name],
 		settings[name],
 	]);

@@ -2,7 +2,7 @@ import {createFile, deleteFile, readFile, writeFile} from '../../tools/index.ts'
 import {messageOf} from '../base/errors.ts';
 import {Events} from '../base/events.ts';
 import type {Answer} from '../base/messages.ts';
-import {printable} from '../base/text.ts';
+import {clip, printable} from '../base/text.ts';
 import {guardFinders} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {readAnswer} from '../model/textCalls/reader.ts';
@@ -12,6 +12,7 @@ import {loadSettings} from '../settings/settings.ts';
 import {Executor} from '../toolkit/executor.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import {type AnyTool, nameOf} from '../toolkit/styles.ts';
+import {maxResultLength} from '../toolkit/tool.ts';
 import {openWorkspace} from '../toolkit/workspace.ts';
 import {basePrompt} from './agent.ts';
 import {Assistant} from './assistant.ts';
@@ -25,7 +26,8 @@ const actions = [createFile, readFile, writeFile, deleteFile];
 export function standaloneChat(): Chat {
 	const settings = loadSettings();
 	const system = `${basePrompt({...settings, mode: 'auto'})}\n\n${toolPrompt(actions)}`;
-	return new Chat({model: connect(settings), settings, requestContext: () => ({system, tools: []})});
+	const {secrets} = openWorkspace(settings);
+	return new Chat({model: connect(settings), settings, secrets, requestContext: () => ({system, tools: []})});
 }
 
 export function readActions(answer: string): Answer {
@@ -57,7 +59,7 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 	const events = new Events();
 	const settings = loadSettings({mode: 'auto'});
 	const permissions = new Permissions(settings, events, {trustsTools: true});
-	const workspace = openWorkspace(settings.project);
+	const workspace = openWorkspace(settings);
 	const executor = new Executor({registry, events, permissions, workspace});
 
 	async function executeToolCall({id, function: {name, arguments: args}}: ToolCall): Promise<ToolResult> {
@@ -65,7 +67,9 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 		try {
 			return {toolCallId: id, toolName: name, result: await executor.runForValue(prepared)};
 		} catch (error) {
-			throw new Error(`Tool '${name}' failed: ${messageOf(error)}`, {cause: error});
+			throw new Error(`Tool '${name}' failed: ${clip(workspace.secrets.mask(messageOf(error)), maxResultLength)}`, {
+				cause: error,
+			});
 		}
 	}
 

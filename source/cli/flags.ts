@@ -17,6 +17,7 @@ Options
   -m, --model [PROVIDER/]ID  The model (or OPENAI_MODEL); -m local downloads one
                              and runs it here, with no server or key
       --base-url URL         An OpenAI-compatible server (or OPENAI_BASE_URL)
+      --api-key-env NAME     The variable that holds that server's key
       --mode MODE            plan, ask, edit (default), auto or full
       --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
       --deny RULE            Never allow; repeatable
@@ -64,6 +65,7 @@ const definitions = {
 	trust: toggle,
 	force: toggle,
 	baseUrl: value,
+	apiKeyEnv: value,
 	mode: value,
 	allow: value,
 	deny: value,
@@ -135,6 +137,7 @@ export function readFlags(argv: string[]) {
 		settings: checkSettings({
 			model: flags.model?.at(-1),
 			baseUrl: flags.baseUrl?.at(-1),
+			apiKeyEnv: flags.apiKeyEnv?.at(-1),
 			mode: flags.mode?.at(-1),
 			check: flags.check?.at(-1),
 			toolCalls: flags.toolCalls?.at(-1),

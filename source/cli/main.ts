@@ -36,7 +36,7 @@ async function dispatch(assistant: Assistant, flags: Flags): Promise<number> {
 		if (flags.choosesConversation)
 			throw new UsageError(`-r needs an id when there is no terminal to choose in.${listOf(assistant)}`);
 		claimStdout();
-		return runHeadless(assistant, await readPrompt(argument), flags.outputFormat, flags.resume);
+		return runHeadless(assistant, await readPrompt(argument, assistant), flags.outputFormat, flags.resume);
 	}
 	const {openChat} = await import('../ui/open.tsx');
 	const resumed = flags.resume === undefined ? undefined : assistant.history.resume(flags.resume);

@@ -7,8 +7,11 @@ import type {Prompt} from '../base/messages.ts';
 import type {OutputFormat} from './flags.ts';
 import {print, printError, readPipedInput} from './streams.ts';
 
-export async function readPrompt(argument: string): Promise<Prompt> {
-	const piped = await readPipedInput();
+export async function readPrompt(argument: string, {workspace}: Assistant): Promise<Prompt> {
+	// Unlike an argument, it is often a log or a diff that the user has not read.
+	const given = await readPipedInput();
+	const piped = workspace.secrets.mask(given);
+	if (piped !== given) printError('Secrets in the piped input were masked.');
 	if (!argument.trim() && !piped.trim())
 		throw new UsageError('There is no prompt; give one as an argument, or pipe it in.');
 	if (!argument.trim()) return {text: piped.trimEnd()};

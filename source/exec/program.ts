@@ -4,7 +4,7 @@ import type {Environment} from '../settings/settings.ts';
 import type {OutputCopies} from './output.ts';
 import {copyLimit, OutputBuffer, roomForOutput} from './output.ts';
 import {findOutsideProject, type ProcessEnd, type ProcessOptions, type Program, runProcess} from './process.ts';
-import type {Sandbox} from './sandbox/sandbox.ts';
+import type {Confiner} from './sandbox/sandbox.ts';
 
 /** These would make bash run something other than the command that was judged, or colour its output. */
 const dropped =
@@ -47,7 +47,7 @@ type Workspace = {project: string; env: Environment; secrets: Secrets; outputs: 
 type ProgramContext = {
 	workspace: Workspace;
 	signal: AbortSignal;
-	sandbox?: Sandbox;
+	sandbox?: Confiner;
 	limit: number;
 	progress(text: string): void;
 };

@@ -3,15 +3,23 @@ import {type Dirent, existsSync, readdirSync, realpathSync, statSync} from 'node
 import path from 'node:path';
 import {foldName, isWithin, withSlashes} from '../base/paths.ts';
 
-const envName = /^\.env($|\.)|\.env$/;
+const envName = /^\.env($|\.)|\.env$|^\.dev\.vars($|\.)/;
 const keyName = /^id_(rsa|dsa|ecdsa|ed25519)(_\w+)?$|\.(pem|key|p12|pfx|ppk)$/;
+const credentialName =
+	/^(\.envrc|[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.vault-token)$|\.tf(state(\.backup)?|vars(\.json)?)$|^\.?(secrets?|credentials)\.(json|ya?ml|toml)$|^(client_secret|service[-_]?account).*\.json$/;
+/** Settings that tools cannot do without, and that may have a token among them. */
+const mixedName = /^(\.npmrc|\.yarnrc\.yml|auth\.json|credentials|(gradle|local)\.properties|kubeconfig)$/;
 const sampleName = /\.(example|sample|template|dist)(\.|$)/i;
 
 const isNamed = (pattern: RegExp, name: string) => pattern.test(foldName(name)) && !sampleName.test(name);
 
 export const isEnvName = (name: string): boolean => isNamed(envName, name);
 
-export const isSecretName = (name: string): boolean => isEnvName(name) || isNamed(keyName, name);
+export const isSecretName = (name: string): boolean =>
+	isEnvName(name) || isNamed(keyName, name) || isNamed(credentialName, name);
+
+/** Whether the secrets in such a file are masked. It may still be one that can be read unasked. */
+export const mayHoldSecrets = (name: string): boolean => isSecretName(name) || isNamed(mixedName, name);
 
 /** Real paths. `own` are Inkling's settings, data and cache folders, and `outputs` holds commands' long output. */
 export type Places = {project: string; home: string; own: string[]; outputs?: string};
@@ -30,9 +38,26 @@ export const startUpFiles = [
 ];
 
 /** In the home folder. */
+export const credentialFiles = [
+	...[
+		'.netrc',
+		'.npmrc',
+		'.yarnrc.yml',
+		'.pypirc',
+		'.pgpass',
+		'.my.cnf',
+		'.git-credentials',
+		'.config/git/credentials',
+	],
+	...['.aws/credentials', '.kube/config', '.docker/config.json', '.config/gcloud/application_default_credentials.json'],
+	...['.cargo/credentials', '.cargo/credentials.toml', '.gem/credentials', '.m2/settings.xml', '.config/gh/hosts.yml'],
+	...['.gradle/gradle.properties', '.composer/auth.json', '.config/pypoetry/auth.toml', '.cache/huggingface/token'],
+	...['.terraform.d/credentials.tfrc.json', '.vault-token', '.claude/.credentials.json', '.codex/auth.json'],
+];
+
 export const credentialPaths = [
 	...['.ssh', '.gnupg', '.aws', '.azure', '.kube', '.docker', '.config/gcloud', '.config/gh', '.password-store'],
-	...['.netrc', '.npmrc', '.pypirc', '.pgpass', '.git-credentials', '.claude/.credentials.json', '.codex/auth.json'],
+	...credentialFiles,
 ];
 
 const comparable = (file: string) => foldName(file) + path.sep;
@@ -80,16 +105,19 @@ type Listing = {stamp: number; found: string[]; folders: string[]};
 /** Other people's code, or history: large, and not where a project keeps its own secrets or settings. */
 const skippedFolders = ['node_modules', 'site-packages', '.git'];
 
+/** How many folders a search of the whole project looks in. */
+export const maxFolders = 20_000;
+
 /** A folder that changed this recently could change again without its time showing it. */
 const settledMs = 2000;
 
 /** Finds entries by name, shallowest first. Asking again lists only the folders that changed. */
 export class FileFinder {
 	readonly #root: string;
-	readonly #matches: (entry: Dirent) => boolean;
+	readonly #matches: (entry: Dirent, folder: string) => boolean;
 	readonly #listings = new Map<string, Listing>();
 
-	constructor(root: string, matches: (entry: Dirent) => boolean) {
+	constructor(root: string, matches: (entry: Dirent, folder: string) => boolean) {
 		this.#root = root;
 		this.#matches = matches;
 	}
@@ -118,7 +146,7 @@ export class FileFinder {
 			if (known?.stamp === stamp) return known;
 			const listing: Listing = {stamp, found: [], folders: []};
 			for (const entry of readdirSync(folder, {withFileTypes: true})) {
-				if (this.#matches(entry)) listing.found.push(path.join(folder, entry.name));
+				if (this.#matches(entry, folder)) listing.found.push(path.join(folder, entry.name));
 				else if (entry.isDirectory() && !skippedFolders.includes(entry.name))
 					listing.folders.push(path.join(folder, entry.name));
 			}

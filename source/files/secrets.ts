@@ -1,71 +1,132 @@
 import {readFileSync, statSync} from 'node:fs';
-import {parseEnv} from 'node:util';
+import path from 'node:path';
+import {unlessFailing} from '../base/errors.ts';
 import {projectFolders} from './location.ts';
-import {FileFinder, isEnvName} from './places.ts';
+import {credentialFiles, FileFinder, maxFolders, mayHoldSecrets, startUpFiles} from './places.ts';
+import {contextOf, type Span, spansByShape, unfinishedShapeStart} from './secretShapes.ts';
+import {type KnownSecret, secretsInEnvironment, secretsInFile} from './secretValues.ts';
 import {parseTextFile, plainText} from './textFile.ts';
-
-const secretName = /(secret|password|passwd|passphrase|_pass|pwd|token|salt|(api|secret|private|access)_?key)$/i;
-const secretHint = /key|token|secret|pass|auth|credential/i;
-const dummyValue = /^(your|<|\$\{?\w+\}?$)|change[-_ ]?(me|this)|placeholder|^(.)\3+$/i;
-const filePath = /^(~|\.{1,2})?(\/[a-z_.][\w.@-]*)+\/?$|\.(json|pem|key|txt|ya?ml)$/;
-const url = /^[a-z][a-z\d+.:-]{0,30}:\/\/(?:[^/:@]*:([^/]*)@)?[^/?#]*(.*)$/i;
-
-const mixesDigits = (text: string) => /\d/.test(text) && /[a-z]/i.test(text);
-
-/** Has a long unbroken stretch that no word or identifier would. */
-function looksRandom(text: string): boolean {
-	return (text.match(/[a-z\d+]{16,}/gi) ?? []).some(run => {
-		const changes = run.match(/[a-z][A-Z]|[a-zA-Z]\d|\d[a-zA-Z]|\d{8}/g)?.length ?? 0;
-		return changes >= (/\d/.test(run) ? 3 : run.length / 5 + 1);
-	});
-}
-
-/** The parts of a variable's value that are worth hiding wherever they appear. None spans a line. */
-function secretParts(name: string, value: string): string[] {
-	if (/\n|\\n/.test(value)) return value.split(/\r?\n|\\n/).filter(looksRandom);
-	const address = url.exec(value);
-	if (address) {
-		const [, password = '', rest = ''] = address;
-		const isStrong = password.length >= 16 || (password.length >= 10 && mixesDigits(password));
-		const user = /\/\/([^/:@]+)[^/]*@/.exec(value)?.[1] ?? '';
-		const tokens = [user, ...rest.split(/[/?&=#;]/)].filter(looksRandom);
-		return isStrong && !dummyValue.test(password) ? [password, ...tokens] : tokens;
-	}
-	if (value.length < 12 || dummyValue.test(value)) return [];
-	if (filePath.test(value)) return [];
-	const isLong = value.length >= 16;
-	const isNamed = secretName.test(name)
-		? isLong || mixesDigits(value)
-		: secretHint.test(name) && isLong && mixesDigits(value);
-	return isNamed || looksRandom(value) ? [value] : [];
-}
 
 const sizeLimit = 2 ** 20;
 const folderLimit = 300;
 const searchEveryMs = 1000;
+const headLength = 6;
+const anyMask = /\[masked:[\w.-]+\]/g;
+
+const statOf = (file: string) => unlessFailing(() => statSync(file, {throwIfNoEntry: false}));
+
+function readSmallFile(file: string): string {
+	// Password managers serve `.env` as a named pipe, which reading would block on.
+	const stats = statOf(file);
+	if (!stats?.isFile() || stats.size > sizeLimit) return '';
+	return unlessFailing(() => plainText(parseTextFile(readFileSync(file), file))) ?? '';
+}
+
+/** Finds any of many texts in one pass: it looks for how they begin, and compares the rest only there. */
+class KnownSecrets {
+	readonly #byHead = new Map<string, Map<string, KnownSecret>>();
+	readonly #partialHeads = new Set<string>();
+	#heads?: RegExp;
+
+	/** Also as it is spelt in JSON and in a URL. */
+	add(secret: KnownSecret): void {
+		const {lead = '', value} = secret;
+		const name = secret.name.replace(/[^\w.-]/g, '') || 'secret';
+		const inUrl = /^[ -~]*$/.test(value) ? encodeURIComponent(value) : value;
+		for (const spelling of new Set([value, JSON.stringify(value).slice(1, -1), inUrl])) {
+			const text = lead + spelling;
+			if (text.length < headLength) continue;
+			const head = text.slice(0, headLength);
+			const texts = this.#byHead.get(head) ?? new Map<string, KnownSecret>();
+			if (!texts.has(text)) texts.set(text, {name, lead, value: spelling});
+			if (!this.#byHead.has(head)) this.#heads = undefined;
+			this.#byHead.set(head, texts);
+			for (let length = 1; length < headLength; length++) this.#partialHeads.add(head.slice(0, length));
+		}
+	}
+
+	/** `unfinished` is where an ending starts that may turn out to be one. */
+	find(text: string): {spans: Span[]; unfinished: number} {
+		const spans: Span[] = [];
+		let unfinished = text.length;
+		if (this.#byHead.size === 0) return {spans, unfinished};
+		for (let length = 1; length < headLength && length <= text.length; length++)
+			if (this.#partialHeads.has(text.slice(-length))) unfinished = text.length - length;
+		this.#heads ??= new RegExp(
+			[...this.#byHead.keys()].map(head => head.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'),
+			'g',
+		);
+		for (let found = this.#heads.exec(text); found; found = this.#heads.exec(text)) {
+			const {0: head, index} = found;
+			this.#heads.lastIndex = index + 1;
+			for (const [known, {name, lead = ''}] of this.#byHead.get(head) ?? []) {
+				const end = index + known.length;
+				if (text.startsWith(known, index)) spans.push({start: index + lead.length, end, name});
+				else if (end > text.length && known.startsWith(text.slice(index))) unfinished = Math.min(unfinished, index);
+			}
+		}
+		return {spans, unfinished};
+	}
+}
+
+/** In order, with those that overlap joined under the name of the first. */
+function joined(spans: Span[]): Span[] {
+	const result: Span[] = [];
+	for (const span of spans.sort((one, other) => one.start - other.start || other.end - one.end)) {
+		const last = result.at(-1);
+		if (last && span.start < last.end) last.end = Math.max(last.end, span.end);
+		else result.push(span);
+	}
+	return result;
+}
+
+function withMasks(text: string, spans: Span[], from = 0, to = text.length): string {
+	let [masked, position] = ['', from];
+	for (const {start, end, name} of spans) {
+		if (end <= from || start >= to) continue;
+		masked += `${text.slice(position, Math.max(position, start))}[masked:${name}]`;
+		position = end;
+	}
+	return masked + text.slice(position, to);
+}
+
+/** A stream holds back no more than this, however long a secret seems to go on. */
+const maxHeld = 32_768;
 
 /** Masks text that comes in pieces. `write` holds back an ending that may turn out to start a secret. */
 export type MaskStream = {write(text: string): string; end(): string};
 
-/** Keeps the secrets in a project's `.env` files out of tool output. */
+export type SecretSources = {
+	project: string;
+	home: string;
+	env?: Record<string, string | undefined>;
+	/** More files to read secrets from. */
+	files?: string[];
+	/** Model providers' keys, which can change while Inkling runs. */
+	keys?(): string[];
+};
+
+/** Keeps secrets out of what a model is sent. It reads nothing until there is text to mask. */
 export class Secrets {
+	readonly #sources: SecretSources;
 	readonly #finder: FileFinder;
-	readonly #places: {project: string; home: string};
 	/** A value stays here after it leaves its file, which may only have been moved. */
-	readonly #masks = new Map<string, string>();
+	readonly #known = new KnownSecrets();
 	readonly #versions = new Map<string, string>();
-	#pattern?: RegExp;
 	#files: string[] = [];
 	#searchedAt = 0;
 
-	constructor(places: {project: string; home: string}) {
-		this.#places = places;
-		this.#finder = new FileFinder(places.project, ({name}) => isEnvName(name));
+	constructor(sources: SecretSources) {
+		this.#sources = sources;
+		this.#finder = new FileFinder(sources.project, entry => !entry.isDirectory() && mayHoldSecrets(entry.name));
 	}
 
-	mask(text: string): string {
+	/** A secret that is in `typed`, the user's own words, is left as it is. */
+	mask(text: string, typed = ''): string {
+		if (!text) return text;
 		this.#refresh();
-		return this.#replace(text);
+		const spans = this.#find(text).spans.filter(({start, end}) => !typed.includes(text.slice(start, end)));
+		return withMasks(text, spans);
 	}
 
 	/** For text whose end was cut off: it also drops an ending that may be the start of a secret. */
@@ -75,81 +136,70 @@ export class Secrets {
 
 	stream(): MaskStream {
 		this.#refresh();
-		let held = '';
-		return {
-			write: piece => {
-				const text = held + piece;
-				const cut = this.#safeLength(text);
-				held = text.slice(cut);
-				return this.#replace(text.slice(0, cut));
-			},
-			end: () => this.#replace(held),
+		let [context, held] = ['', ''];
+		const pass = (piece: string, isLast: boolean) => {
+			const text = context + held + piece;
+			const {spans, unfinished} = this.#find(text);
+			let cut = isLast ? text.length : Math.min(unfinished, unfinishedShapeStart(text));
+			const open = isLast ? undefined : spans.find(({start, end}) => start < cut && (cut < end || end === text.length));
+			if (open) cut = text.length - open.start > maxHeld ? open.end : open.start;
+			cut = Math.max(cut, context.length);
+			const masked = cut > context.length ? withMasks(text, spans, context.length, cut) : '';
+			[context, held] = [contextOf(text.slice(0, cut)), text.slice(cut)];
+			return masked;
 		};
+		return {write: piece => pass(piece, false), end: () => pass('', true)};
 	}
 
-	/** Throws if `text`, which is about to be written or run, holds a mask that `existing` does not. */
+	/** Reads the secret files of the whole project, and not only those near its top, before a program is shown them. */
+	searchDeeply(): void {
+		for (const file of this.#finder.find(maxFolders)) this.#learnFile(file);
+	}
+
+	/**
+	 * Throws if `text`, which is about to be written or run, holds a mask more often than `existing` does. Any mask
+	 * counts, since the model may have seen it in an earlier run, or under a name that has since changed.
+	 */
 	assertNoMask(text: string, existing = ''): void {
-		if (!text.includes('[masked:')) return;
-		this.#refresh();
-		for (const mask of this.#masks.values()) {
-			if (!text.includes(mask) || existing.includes(mask)) continue;
+		for (const mask of new Set(text.match(anyMask))) {
+			if (text.split(mask).length <= existing.split(mask).length) continue;
 			throw new Error(
-				`${mask} stands for a secret that you were not shown, and is not its value. Leave that text as it is, or refer to the variable by name.`,
+				`${mask} stands for a secret that you were not shown, and is not its value. Quote and change only the text around it, or refer to the variable by name.`,
 			);
 		}
 	}
 
-	#replace(text: string): string {
-		return this.#pattern ? text.replace(this.#pattern, value => this.#masks.get(value) ?? '') : text;
+	/** For any tool's arguments. They may quote a mask only if it stands, as such, in a file that the call changes. */
+	assertNoMaskIn(args: string, files: string[]): void {
+		const masks = [...new Set(args.match(anyMask))];
+		if (masks.length > 0) this.assertNoMask(masks.join(), files.map(readSmallFile).join());
 	}
 
-	/** How much of `text` can be masked without seeing what follows. */
-	#safeLength(text: string): number {
-		if (!this.#pattern) return text.length;
-		let cut = text.length;
-		for (const value of this.#masks.keys()) {
-			let start = text.indexOf(value.charAt(0), text.length - value.length + 1);
-			while (start !== -1 && !value.startsWith(text.slice(start))) start = text.indexOf(value.charAt(0), start + 1);
-			if (start !== -1) cut = Math.min(cut, start);
-		}
-		if (cut === text.length) return cut;
-		for (const {index, 0: value} of text.matchAll(this.#pattern))
-			if (index < cut && cut < index + value.length) return index;
-		return cut;
+	#find(text: string): {spans: Span[]; unfinished: number} {
+		const {spans, unfinished} = this.#known.find(text);
+		// Text is often masked twice, and in a URL a mask looks like a name and a password.
+		const byShape = spansByShape(text).filter(({start}) => !text.endsWith('[masked:', start));
+		return {spans: joined(spans.concat(byShape)), unfinished};
 	}
 
 	#refresh(): void {
-		if (Date.now() - this.#searchedAt > searchEveryMs) {
-			this.#files = [...this.#finder.find(folderLimit), ...this.#finder.findIn(projectFolders(this.#places))];
-			this.#searchedAt = Date.now();
-		}
-		const known = this.#masks.size;
-		for (const file of new Set([...this.#finder.find(1), ...this.#files])) this.#learn(file);
-		if (this.#masks.size === known) return;
-		const longestFirst = [...this.#masks.keys()].sort((one, other) => other.length - one.length);
-		this.#pattern = new RegExp(longestFirst.map(value => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
+		const {home, env = {}, files = [], keys} = this.#sources;
+		const isDue = Date.now() - this.#searchedAt > searchEveryMs;
+		if (isDue) this.#files = [...this.#finder.find(folderLimit), ...this.#finder.findIn(projectFolders(this.#sources))];
+		for (const file of new Set([...this.#finder.find(1), ...this.#files])) this.#learnFile(file);
+		if (!isDue) return;
+		const variables = [env, ...(keys?.() ?? []).map(key => ({API_KEY: key}))];
+		for (const secret of variables.flatMap(secretsInEnvironment)) this.#known.add(secret);
+		const inHome = [...credentialFiles, ...startUpFiles, '.env'].map(name => path.join(home, name));
+		for (const file of [...inHome, ...files]) this.#learnFile(file);
+		this.#searchedAt = Date.now();
 	}
 
-	#learn(file: string): void {
-		// Node 20 would take indentation, or a line of spaces, as part of the next name.
-		const text = this.#readIfChanged(file).replace(/^[ \t]+/gm, '');
-		// A key that was commented out often still works.
-		const commentedOut = text.match(/(?<=^#{1,3} ?)(export )?\w+=\S+/gm) ?? [];
-		for (const [name, value = ''] of [text, ...commentedOut].flatMap(each => Object.entries(parseEnv(each))))
-			for (const part of secretParts(name, value))
-				if (!this.#masks.has(part)) this.#masks.set(part, `[masked:${name.split(/\s/).at(-1)}]`);
-	}
-
-	#readIfChanged(file: string): string {
-		try {
-			// Password managers serve `.env` as a named pipe, which reading would block on.
-			const stats = statSync(file);
-			const version = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
-			if (!stats.isFile() || stats.size > sizeLimit || this.#versions.get(file) === version) return '';
-			this.#versions.set(file, version);
-			return plainText(parseTextFile(readFileSync(file), file));
-		} catch {
-			return '';
-		}
+	#learnFile(file: string): void {
+		const stats = statOf(file);
+		const version = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+		if (!version || this.#versions.get(file) === version) return;
+		this.#versions.set(file, version);
+		for (const secret of secretsInFile(path.basename(file), readSmallFile(file))) this.#known.add(secret);
 	}
 }

@@ -2,6 +2,7 @@ import {Queue} from '../base/async.ts';
 import {Events} from '../base/events.ts';
 import type {Settings} from '../settings/settings.ts';
 import type {Connection, Model, ModelFacts} from './model.ts';
+import {providers} from './providers.ts';
 
 /** What follows `local/`, or `undefined` for a model that does not run in this process. */
 export function localSpec({model = '', baseUrl, explicit}: Settings): string | undefined {
@@ -13,6 +14,11 @@ export function localSpec({model = '', baseUrl, explicit}: Settings): string | u
 async function open(settings: Settings, events: Events, signal: AbortSignal): Promise<Model> {
 	const spec = localSpec(settings);
 	if (spec !== undefined) return (await import('./local/localModel.ts')).localModel(spec, settings, events);
+	const {unusedBaseUrl, baseUrl, model = ''} = settings;
+	const provider = providers[model.split('/')[0]?.toLowerCase() ?? ''];
+	// Gateways have ids such as `openai/gpt-5`, and whoever meant one of those should know where the prompt went.
+	if (unusedBaseUrl && !baseUrl && provider && !provider.local)
+		events.inform(`Using ${provider.title}, which ${model} names. To send that id to your own server, add --base-url.`);
 	return (await import('./remote.ts')).remoteModel(settings, events, signal);
 }
 

@@ -19,7 +19,8 @@ export type Endpoint = {
 	/** Empty until one is chosen. */
 	model: string;
 	key?: string;
-	keyVariable: string;
+	/** Absent for an address that no variable's key is sent to. */
+	keyVariable?: string;
 	wire: WireFormat;
 	/** Its own copy, which grows with what the server refuses. */
 	quirks: Quirks;
@@ -108,13 +109,30 @@ export function providerEndpoints(id: string, settings: Settings): [Endpoint, ..
 	return [first, ...others];
 }
 
+/** OpenAI's key is for OpenAI, and for the server that was set beside it. */
+function takesOpenaiKey(url: URL, {OPENAI_BASE_URL = ''}: Settings['env']): boolean {
+	const addresses = [...(providers.openai?.baseUrls ?? []), OPENAI_BASE_URL];
+	return addresses.some(address => URL.canParse(address) && new URL(address).origin === url.origin);
+}
+
+function keyForAddress(url: URL, {apiKey, apiKeyEnv, env}: Settings): Pick<Endpoint, 'key' | 'keyVariable'> {
+	if (apiKeyEnv) {
+		const key = checkedKey(env[apiKeyEnv], apiKeyEnv);
+		if (!key)
+			throw new KeyError(`The variable ${apiKeyEnv} holds no key`, 'set it, or name another with --api-key-env');
+		return {key, keyVariable: apiKeyEnv};
+	}
+	const saved = checkedKey(apiKey, 'The saved key');
+	if (saved || !takesOpenaiKey(url, env)) return {key: saved};
+	return {key: checkedKey(env.OPENAI_API_KEY, 'OPENAI_API_KEY'), keyVariable: 'OPENAI_API_KEY'};
+}
+
 /** A base URL that the user gave. */
-export function addressEndpoint(address: string, {apiKey, env, wire = 'chat', model = ''}: Settings): Endpoint {
+export function addressEndpoint(address: string, settings: Settings): Endpoint {
+	const {wire = 'chat', model = ''} = settings;
 	const url = parseAddress(address);
-	const keyVariable = 'OPENAI_API_KEY';
-	const key = checkedKey(apiKey, 'The saved key') ?? checkedKey(env[keyVariable], keyVariable);
 	const provider = Object.values(providers).find(
 		({local, baseUrls}) => !local && baseUrls.some(known => new URL(known).host === url.host),
 	);
-	return {...splitBaseUrl(url), provider, model, key, keyVariable, wire, quirks: {...provider?.quirks}};
+	return {...splitBaseUrl(url), ...keyForAddress(url, settings), provider, model, wire, quirks: {...provider?.quirks}};
 }

@@ -73,6 +73,12 @@ export function overflow(cause: string, window?: number): ModelError {
 	return new ModelError('overflow', `The conversation does not fit the model's window (${cause})`, {remedy, window});
 }
 
+function keyRemedy({key, keyVariable}: Endpoint): string {
+	if (keyVariable) return `set ${keyVariable} to a valid one`;
+	if (key) return 'save a valid one as apiKey, or name its variable with --api-key-env';
+	return 'name its variable with --api-key-env NAME; OPENAI_API_KEY goes to this address only with --api-key-env OPENAI_API_KEY';
+}
+
 function classify(endpoint: Endpoint, code: number, raw: string, cause: string, location?: string): ModelError {
 	const {key, keyVariable, providerId} = endpoint;
 	const host = hostOf(endpoint);
@@ -81,8 +87,9 @@ function classify(endpoint: Endpoint, code: number, raw: string, cause: string, 
 	if (refusesTools.test(raw))
 		return new ModelError('no_tools', `${host} does not take tools for this model (${cause}).`);
 	if (code === 401 || refusesKey.test(raw) || (code === 403 && !key))
-		return fatal(`${key ? 'refused the key' : 'needs a key'} (${cause})`, `set ${keyVariable} to a valid one`, 'key');
-	if (code === 403) return fatal(`refused the request (${cause})`, `check ${keyVariable} and what it may use`, 'key');
+		return fatal(`${key ? 'refused the key' : 'needs a key'} (${cause})`, keyRemedy(endpoint), 'key');
+	if (code === 403)
+		return fatal(`refused the request (${cause})`, `check ${keyVariable ?? 'the key'} and what it may use`, 'key');
 	if (code === 402 || /insufficient_quota/.test(raw))
 		return fatal(`wants payment (${cause})`, 'add credit, or choose another model', 'key');
 	if (code === 404) {

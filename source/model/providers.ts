@@ -1,4 +1,4 @@
-import type {Price, WireFormat} from '../settings/schema.ts';
+import type {Price, providerIds, WireFormat} from '../settings/schema.ts';
 
 /** Where a server departs from the common form. */
 export type Quirks = {
@@ -181,7 +181,7 @@ export const providers: Record<string, Provider> = {
 		wire: 'chat',
 	},
 	vllm: {title: 'vLLM', baseUrls: ['http://localhost:8000/v1'], keyVariable: 'VLLM_API_KEY', local: true, wire: 'chat'},
-};
+} satisfies Record<(typeof providerIds)[number], Provider>;
 
 /** What `-m local` runs. */
 export const defaultLocalModel = {

@@ -1,7 +1,7 @@
 import {oneLine, shellWord} from '../base/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
-import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
+import {judgeCommand, judgeOpaque, type RunAct, whyUnconfined} from './judgeRun.ts';
 import {matchesCommand, namesTool, type Rule, readRule} from './rules.ts';
 import {allow, type Policy, type Ruling, restriction, strictest} from './ruling.ts';
 
@@ -47,6 +47,15 @@ function allowing(policy: Policy, added: Rule[]): Policy {
 	return {...policy, rules: {...policy.rules, allow: [...policy.rules.allow, ...added]}};
 }
 
+/** In auto mode a yes is taken to be for the sandbox, so leaving it is said before any other reason to ask. */
+function withSandboxFirst({mode}: Policy, acts: Act[], reason: string): string {
+	const unconfined = acts.filter(act => act.kind === 'run').find(act => !act.confined);
+	if (mode !== 'auto' || !unconfined) return reason;
+	const {needs} = unconfined.confinement ?? {};
+	const first = whyUnconfined(unconfined);
+	return reason === first || (needs && reason.startsWith(`${needs} is outside`)) ? first : `${first}, and ${reason}`;
+}
+
 /** The one permission decision: a pure function of what a call would do. */
 export function decide(given: Policy, tool: string, acts: Act[], advice: Advice = {}): Verdict {
 	// A hook's yes counts as a rule for the tool, which lifts no other rule and opens no guarded place.
@@ -78,5 +87,6 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	const strict = ruling.byRule && ruling.verdict === 'deny' ? 'deny' : 'ask';
 	const obstacle = ruling.reason === reason ? 'change the hook that asks' : `remove the ${strict} rule that applies`;
 	const remedy = mode ? `pass --mode ${mode}${flags && ` or ${flags}`}` : obstacle;
-	return {verdict: ruling.verdict, reason: ruling.reason, remedy, rules};
+	const said = ruling.verdict === 'ask' ? withSandboxFirst(policy, acts, ruling.reason) : ruling.reason;
+	return {verdict: ruling.verdict, reason: said, remedy, rules};
 }

@@ -2,7 +2,7 @@ import path from 'node:path';
 import type {Location} from '../files/location.ts';
 import {type Concern, concernsOf, type Places} from '../files/places.ts';
 import {anchorsOf, matchesPath, restrictsPath, ruleForPath} from './pathRules.ts';
-import {namesTool, type Rule} from './rules.ts';
+import {isAboutReading, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
 import {unquoted} from './shell/words.ts';
 
@@ -17,7 +17,7 @@ const concernReasons: Record<Concern, string> = {
 /** A broad rule such as `Edit(**)` does not open `.git`: the pattern has to point at that kind of place itself. */
 function aimsAt(rule: Rule, concerns: Concern[], access: 'read' | 'write', places: Places): boolean {
 	if (concerns.length === 0) return true;
-	return anchorsOf(rule.pattern ?? '*', places).some(([folder, glob]) =>
+	return anchorsOf(rule, places).some(([folder, glob]) =>
 		['', 'x'].some(filler => {
 			const aimed = concernsOf(path.join(folder, unquoted(glob.replace(/(?<!\\)\*/g, filler))), access, places);
 			return concerns.every(concern => aimed.includes(concern));
@@ -62,7 +62,5 @@ export function judgeFile(policy: Policy, tool: string, {kind, location}: FileAc
 /** Whether a file must be left out when a folder that holds it is searched. */
 export function isOffLimits({mode, rules, places}: Pick<Policy, 'mode' | 'rules' | 'places'>, file: string): boolean {
 	if (mode !== 'full' && concernsOf(file, 'read', places).includes('secret')) return true;
-	return [...rules.deny, ...rules.ask].some(
-		rule => /^read(_file)?$|^search$/.test(rule.subject) && restrictsPath(rule, file, places),
-	);
+	return [...rules.deny, ...rules.ask].some(rule => isAboutReading(rule) && restrictsPath(rule, file, places));
 }

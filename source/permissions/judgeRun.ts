@@ -2,12 +2,13 @@ import path from 'node:path';
 import {isWithin} from '../base/paths.ts';
 import {oneLine} from '../base/text.ts';
 import {type Concern, isSecretName} from '../files/places.ts';
+import type {Confinement} from './confinement.ts';
 import {judgeFile} from './judgeFile.ts';
 import {matchesCommand, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
 import type {FileAccess, Script, Subcommand} from './shell/script.ts';
 
-/** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the last four fields. */
+/** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the fields from `script` on. */
 export type RunAct = {
 	kind: 'run';
 	command?: string;
@@ -16,6 +17,7 @@ export type RunAct = {
 	/** It will run in a sandbox that has proved itself. */
 	confined?: boolean;
 	sandboxProblem?: string;
+	confinement?: Confinement;
 	/** Auto mode would confine it, as far as can be told without setting the sandbox up. */
 	confinable?: boolean;
 };
@@ -25,11 +27,13 @@ export function isReadOnly({script}: RunAct): boolean {
 	return script.subcommands.every(each => each.readOnly) && script.accesses.every(each => each.access !== 'write');
 }
 
-/** In auto mode, the reason for any question about running something is that it would not be confined. */
-function whyAsk({mode}: Policy, {sandboxProblem}: RunAct, otherwise: string): string {
-	if (mode !== 'auto') return otherwise;
-	return sandboxProblem ? `there is no working sandbox (${sandboxProblem})` : 'it would run outside the sandbox';
+export function whyUnconfined({sandboxProblem, confinement}: RunAct): string {
+	if (sandboxProblem) return `there is no working sandbox (${sandboxProblem})`;
+	return `it would run outside the sandbox${confinement?.needs ? `, to get at ${confinement.needs}` : ''}`;
 }
+
+/** In auto mode, the reason for any question about running something is that it would not be confined. */
+const whyAsk = ({mode}: Policy, act: RunAct, otherwise: string) => (mode === 'auto' ? whyUnconfined(act) : otherwise);
 
 /** For a fixed program, or a tool that does not say what it does. */
 export function judgeOpaque(policy: Policy, tool: string, act?: RunAct): Ruling {
@@ -49,8 +53,7 @@ function judgeAccess(policy: Policy, {access, location}: FileAccess, act: RunAct
 		isWithin(policy.places.project, location.real) &&
 		isSecretName(path.basename(location.real));
 	const waived: Concern[] = access === 'list' || isCovered ? ['secret'] : [];
-	// The sandbox is the boundary for what it confines, and has a temporary folder of its own.
-	if (access === 'mention' || (act.confined && !isReadOnly(act))) waived.push('outside');
+	if (act.confined ? act.confinement?.harmless.includes(location.real) : access === 'mention') waived.push('outside');
 	// Rules that name the tool are about commands, so none is passed on.
 	if (access !== 'write') {
 		const ruling = judgeFile(policy, '', {kind: 'read', location}, waived);

@@ -19,7 +19,8 @@ function fromRoot(root: string, glob: string): Anchor[] {
 }
 
 /** The folders that a path pattern may start from, each with the rest of the pattern. */
-export function anchorsOf(pattern: string, {project, home}: Places): Anchor[] {
+export function anchorsOf({pattern = '*', folder}: Rule, places: Places): Anchor[] {
+	const [project, home] = [folder ?? places.project, places.home];
 	const glob = pattern.replace(/(?<=.)\/$/s, '');
 	const {root} = path.parse(project);
 	if (glob.startsWith('//')) return fromRoot(root, glob.slice(2));
@@ -50,12 +51,25 @@ function matcherFor(glob: string): (file: string) => boolean {
 	return file => matches(disguised(file));
 }
 
-/** The same anchor, with the links in the pattern's plain beginning followed. */
-function followed([folder, glob]: Anchor): Anchor {
+/** The same anchor, moved down past the pattern's plain beginning. */
+export function plainStart([folder, glob]: Anchor): Anchor {
 	const parts = glob.split('/');
 	const wild = parts.findIndex(part => /[\\*?[{]/.test(part));
-	const plain = path.join(folder, ...parts.splice(0, wild === -1 ? parts.length : wild));
-	return [unlessFailing(() => realLocation(plain)) ?? plain, parts.join('/')];
+	return [path.join(folder, ...parts.splice(0, wild === -1 ? parts.length : wild)), parts.join('/')];
+}
+
+/** The same anchor, with the links in the pattern's plain beginning followed. */
+function followed(anchor: Anchor): Anchor {
+	const [plain, glob] = plainStart(anchor);
+	return [unlessFailing(() => realLocation(plain)) ?? plain, glob];
+}
+
+/** A quick way to rule most names out, when looking for the outermost paths that a rule covers. */
+export function lastNameTest({pattern = '*'}: Rule): (name: string) => boolean {
+	if (/\{[^}]*\//.test(pattern)) return () => true;
+	const last = pattern.split('/').findLast(part => part !== '' && part !== '**');
+	const matches = matcherFor(foldName(last ?? ''));
+	return name => matches(foldName(name));
 }
 
 /** Compares rules and paths as `spell` writes them. `widen` gives each anchor's readings. */
@@ -65,7 +79,7 @@ function pathMatcher(spell: (name: string) => string, widen = (anchor: Anchor) =
 		if (rule.pattern === undefined) return true;
 		const compiled =
 			matchers.get(rule) ??
-			anchorsOf(rule.pattern, places)
+			anchorsOf(rule, places)
 				.flatMap(widen)
 				.map(([folder, glob]) => [spell(folder), matcherFor(spell(glob))] as const);
 		matchers.set(rule, compiled);

@@ -2,14 +2,16 @@ import {messageOf} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
 import type {Display} from '../base/messages.ts';
 import {outputFolder} from '../exec/output.ts';
-import {Sandbox} from '../exec/sandbox/sandbox.ts';
+import {type Confiner, Sandbox} from '../exec/sandbox/sandbox.ts';
 import {realLocation} from '../files/location.ts';
 import type {Places} from '../files/places.ts';
 import type {Mode} from '../settings/schema.ts';
 import type {Settings} from '../settings/settings.ts';
 import {Approvals} from './approvals.ts';
+import {confinementOf, tempPathsIn} from './confinement.ts';
 import {type Act, type Advice, decide} from './decide.ts';
 import {isReadOnly, type RunAct} from './judgeRun.ts';
+import {ruledPaths} from './ruledPaths.ts';
 import {parseRule, parseRules, type Rule, type Rules, readRule} from './rules.ts';
 import type {Policy} from './ruling.ts';
 import type {FileAccess} from './shell/script.ts';
@@ -38,7 +40,9 @@ export type PermissionRequest = {
 /** How a permitted call is to run. */
 export type Grant = {
 	/** Present when its programs must be confined. */
-	sandbox?: Sandbox;
+	sandbox?: Confiner;
+	/** For the model, after the result. */
+	note?: string;
 	/** It could change files that it has not named, so the whole project needs a checkpoint. */
 	mayWriteAnywhere: boolean;
 	/** The files that its command names. */
@@ -57,21 +61,24 @@ export class Permissions {
 	readonly #settings: Settings;
 	#rules: Rules;
 	#turnRules: Rule[] = [];
+	readonly #usersTempPaths: string[] = [];
 
 	constructor(settings: Settings, events: Events, {trustsTools = false} = {}) {
 		const {project, folders, env} = settings;
 		this.#settings = settings;
 		this.#rules = parseRules(settings.rules);
 		this.trustsTools = trustsTools;
-		this.ruleProblems = settings.files.flatMap(({path, restrictions}) =>
-			(['deny', 'ask'] as const).flatMap(kind => this.addWrittenRules(kind, restrictions?.[kind], path)),
+		this.ruleProblems = [...settings.filesAbove, ...settings.files].flatMap(({path, restrictions, folder}) =>
+			(['deny', 'ask'] as const).flatMap(kind => this.addWrittenRules(kind, restrictions?.[kind], path, folder)),
 		);
 		const own = [folders.config, folders.data, folders.cache].map(realLocation);
 		this.places = {project, home: realLocation(folders.home), own, outputs: outputFolder(folders.cache)};
-		this.sandbox = new Sandbox(this.places, env.PATH);
+		this.sandbox = new Sandbox(this.places, env, kind => ruledPaths(this.rules, kind, this.places));
 		this.approvals = new Approvals(events);
 		events.subscribe(event => {
 			if (event.type === 'turn_end') this.#turnRules = [];
+			if (event.type === 'user' && !event.message.automatic)
+				this.#usersTempPaths.push(...tempPathsIn(event.message.text));
 		});
 	}
 
@@ -100,10 +107,10 @@ export class Permissions {
 	}
 
 	/** Adds the rules of a file. Returns what is wrong with those that cannot be read; the others still apply. */
-	addWrittenRules(kind: keyof Rules, written: unknown, file: string): string[] {
+	addWrittenRules(kind: keyof Rules, written: unknown, file: string, folder?: string): string[] {
 		return [written ?? []].flat().flatMap(text => {
 			try {
-				this.addRules(kind, [parseRule(String(text))]);
+				this.addRules(kind, [{...parseRule(String(text)), folder}]);
 				return [];
 			} catch (error) {
 				return `${file}: ${messageOf(error)}`;
@@ -143,9 +150,23 @@ export class Permissions {
 			if (approval.choice === 'always') this.addRules('allow', rules.map(readRule));
 		}
 		return {
-			sandbox: acts.some(act => act.kind === 'run' && act.confined) ? this.sandbox : undefined,
+			...this.#confinementFor(acts),
 			mayWriteAnywhere: acts.some(act => this.#mayWriteAnywhere(act)),
 			accesses: acts.flatMap(act => (act.kind === 'run' && act.script?.accesses) || []),
+		};
+	}
+
+	/** What a permitted command names has been allowed, by a rule or a yes, so the sandbox shows it. */
+	#confinementFor(acts: Act[]): Pick<Grant, 'sandbox' | 'note'> {
+		const confined = acts.filter(act => act.kind === 'run').filter(act => act.confined);
+		if (confined.length === 0) return {};
+		const permitted = confined.flatMap(act => act.confinement?.toShow ?? []);
+		const scratch = confined.find(act => act.confinement?.scratch)?.confinement?.scratch;
+		return {
+			sandbox: this.sandbox.with({permitted}),
+			note:
+				scratch &&
+				`[${scratch} is the sandbox's own: the user cannot see it, and it goes when Inkling exits. For the real one, set unsandboxed.]`,
 		};
 	}
 
@@ -165,14 +186,10 @@ export class Permissions {
 			wantsSandbox ? this.sandbox.problem() : undefined,
 		]);
 		const confinable = !unsandboxed && this.sandbox.isInstalled;
-		return {
-			kind: 'run',
-			command,
-			unsandboxed,
-			script,
-			sandboxProblem,
-			confinable,
-			confined: wantsSandbox && !sandboxProblem,
-		};
+		const act: RunAct = {kind: 'run', command, unsandboxed, script, sandboxProblem, confinable};
+		if (!wantsSandbox || sandboxProblem) return act;
+		const named = {command: command ?? '', accesses: script?.accesses ?? []};
+		const confinement = await confinementOf(named, this.#usersTempPaths, this.places, this.sandbox);
+		return {...act, confinement, confined: !confinement.needs};
 	}
 }

@@ -27,7 +27,16 @@ const isKnownSubject = (subject: string): boolean =>
 	ownSubjects.includes(subject) || foreignTools.includes(subject) || subject.startsWith('mcp__');
 
 /** `Write(src/**)` has the name `write`, the subject `edit` and the pattern `src/**`. */
-export type Rule = {text: string; name: string; subject: string; pattern?: string};
+export type Rule = {
+	text: string;
+	name: string;
+	subject: string;
+	pattern?: string;
+	/** Where its paths start from, if that is a folder above the project. */
+	folder?: string;
+};
+
+export const isAboutReading = ({subject}: Rule): boolean => /^read(_file)?$|^search$/.test(subject);
 
 export type Rules = Record<keyof RuleLists, Rule[]>;
 

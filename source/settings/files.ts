@@ -23,6 +23,8 @@ export type SettingsSource = Origin & {
 	problem?: string;
 	/** Rules that only restrict need no trust, and hold even when the rest of their file is broken. */
 	restrictions?: {deny?: unknown; ask?: unknown};
+	/** For a file above the project: where the paths in its rules start from. */
+	folder?: string;
 };
 
 export const anyObject = z.record(z.string(), z.unknown());
@@ -41,17 +43,24 @@ function readSource(origin: Origin, isInklings: boolean): SettingsSource {
 	}
 }
 
+function sourcesIn(folder: string, boundary: string, except?: string): SettingsSource[] {
+	return ['.claude/settings.json', '.claude/settings.local.json', '.inkling/settings.json']
+		.map(name => ({file: path.join(folder, name), isInklings: name.startsWith('.inkling')}))
+		.filter(({file}) => file !== except && existsSync(file))
+		.map(({file, isInklings}) => readSource({path: file, boundary}, isInklings));
+}
+
 /** Claude Code's user settings, then Inkling's, which are read already, then the project's files. */
 export function readSettingsSources(project: string, home: string, own: SettingsSource): SettingsSource[] {
 	const usersClaude = path.join(home, '.claude', 'settings.json');
-	const inProject = ['.claude/settings.json', '.claude/settings.local.json', '.inkling/settings.json']
-		.map(name => ({file: path.join(project, name), isInklings: name.startsWith('.inkling')}))
-		.filter(({file}) => file !== usersClaude && existsSync(file));
 	return [
 		...(existsSync(usersClaude) ? [readSource({path: usersClaude}, false)] : []),
 		own,
-		...inProject.map(({file, isInklings}) =>
-			readSource({path: file, boundary: projectFolders({project, home})[0]}, isInklings),
-		),
+		...sourcesIn(project, projectFolders({project, home})[0], usersClaude),
 	];
+}
+
+export function readSourcesAbove(project: string, home: string): SettingsSource[] {
+	const folders = projectFolders({project, home});
+	return folders.slice(0, -1).flatMap(folder => sourcesIn(folder, folders[0]).map(source => ({...source, folder})));
 }

@@ -17,6 +17,22 @@ export type CallFormat = (typeof callFormats)[number];
 const wireFormats = ['chat', 'responses', 'messages'] as const;
 export type WireFormat = (typeof wireFormats)[number];
 
+export const providerIds = [
+	'anthropic',
+	'openai',
+	'gemini',
+	'openrouter',
+	'deepseek',
+	'groq',
+	'mistral',
+	'xai',
+	'azure',
+	'ollama',
+	'llamacpp',
+	'lmstudio',
+	'vllm',
+] as const;
+
 const ruleList = z.optional(z.array(z.string()));
 const text = z.optional(z.string());
 
@@ -40,6 +56,8 @@ export const settingsFile = z.strictObject({
 	model: text,
 	baseUrl: text,
 	apiKey: text,
+	/** The variable that holds the key for `baseUrl`. */
+	apiKeyEnv: z.optional(z.string().check(z.regex(/^[A-Za-z_]\w*$/, "must be a variable's name, with no $"))),
 	/** The format that `baseUrl` speaks. */
 	wire: choice(wireFormats),
 	/** Another address or format for a named provider. */

@@ -4,8 +4,8 @@ import path from 'node:path';
 import {isWithin} from '../base/paths.ts';
 import {realLocation} from '../files/location.ts';
 import {readConfig} from './configFile.ts';
-import {readSettingsSources, type SettingsSource} from './files.ts';
-import {type CallFormat, type Mode, type SettingsFile, settingsFile} from './schema.ts';
+import {readSettingsSources, readSourcesAbove, type SettingsSource} from './files.ts';
+import {type CallFormat, type Mode, providerIds, type SettingsFile, settingsFile} from './schema.ts';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -33,6 +33,9 @@ export type Settings = {
 	model?: string;
 	baseUrl?: string;
 	apiKey?: string;
+	apiKeyEnv?: string;
+	/** A saved address, or the environment's, that gave way to a provider named by flag. */
+	unusedBaseUrl?: string;
 	wire?: SettingsFile['wire'];
 	providers?: SettingsFile['providers'];
 	prices?: SettingsFile['prices'];
@@ -45,6 +48,8 @@ export type Settings = {
 	check?: string;
 	/** The user's settings files, then the project's. */
 	files: SettingsSource[];
+	/** Those in the folders above the project, from its repository's root down. Only their restrictions count. */
+	filesAbove: SettingsSource[];
 	/** What flags or a program gave. */
 	overrides: SettingsSource;
 	/** What flags, the environment or the user's own choice set, which a project's settings cannot change. */
@@ -58,6 +63,11 @@ export type Overrides = SettingsFile & {project?: string; env?: Environment; tru
 
 export const userSettingsPath = (folders: Folders) => path.join(folders.config, 'settings.json');
 
+function namesProvider(model = ''): boolean {
+	const [first = ''] = model.split('/');
+	return first === 'local' || providerIds.some(id => id === first.toLowerCase());
+}
+
 export function loadSettings(overrides: Overrides = {}): Settings {
 	const {env = process.env} = overrides;
 	const project = realpathSync.native(overrides.project ?? process.cwd());
@@ -67,7 +77,9 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 	const layers: SettingsFile[] = [overrides, fromEnvironment, user];
 	const first = <Key extends keyof SettingsFile>(key: Key) => layers.find(layer => layer[key] !== undefined)?.[key];
 	const rules = (kind: keyof RuleLists) => layers.flatMap(layer => layer.permissions?.[kind] ?? []);
-	const baseUrl = first('baseUrl');
+	const baseUrl = namesProvider(overrides.model) ? overrides.baseUrl : first('baseUrl');
+	// A saved key belongs to the address saved beside it.
+	const saved = baseUrl === user.baseUrl ? user : {};
 	const home = realLocation(folders.home);
 	const holdsHome = existsSync(home) && isWithin(project, home);
 	return {
@@ -76,9 +88,10 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		env,
 		model: first('model'),
 		baseUrl,
-		// A saved key belongs to the address saved beside it.
-		apiKey: overrides.apiKey ?? (baseUrl === user.baseUrl ? user.apiKey : undefined),
-		wire: overrides.wire ?? (baseUrl === user.baseUrl ? user.wire : undefined),
+		unusedBaseUrl: baseUrl ? undefined : first('baseUrl'),
+		apiKey: overrides.apiKey ?? saved.apiKey,
+		apiKeyEnv: overrides.apiKeyEnv ?? (overrides.apiKey ? undefined : saved.apiKeyEnv),
+		wire: overrides.wire ?? saved.wire,
 		providers: {...user.providers, ...overrides.providers},
 		prices: {...user.prices, ...overrides.prices},
 		keys: {...user.keys, ...overrides.keys},
@@ -88,6 +101,7 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		maxSteps: first('maxSteps') ?? 100,
 		check: first('check'),
 		files: readSettingsSources(project, home, {path: userSettingsPath(folders), isInklings: true, values: user}),
+		filesAbove: readSourcesAbove(project, home),
 		overrides: {path: project, label: 'the options given', isInklings: true, values: overrides},
 		explicit: new Set(
 			Object.keys(settingsFile.shape).filter(key =>

@@ -1,6 +1,7 @@
 import {Queue, unlessAborted, withDeadline} from '../base/async.ts';
-import {messageOf} from '../base/errors.ts';
+import {messageOf, unlessFailing} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
+import {parseOrUndefined} from '../base/json.ts';
 import {type Answer, type Call, type Display, interruptedResult, newId, type ResultMessage} from '../base/messages.ts';
 import {clip, oneLine} from '../base/text.ts';
 import type {Secrets} from '../files/secrets.ts';
@@ -11,7 +12,7 @@ import {findTool, readArguments} from './arguments.ts';
 import type {AcceptedCall, LoadPlugins, Plugin} from './plugin.ts';
 import type {ToolRegistry} from './registry.ts';
 import {locksFor, Schedule} from './schedule.ts';
-import {maxResultLength, type ToolContext, type ToolDefinition, toOutput} from './tool.ts';
+import {maxResultLength, type ToolContext, type ToolDefinition, type ToolOutput, toOutput, toolOutput} from './tool.ts';
 import type {Workspace} from './workspace.ts';
 
 const defaultTimeoutSeconds = 120;
@@ -49,6 +50,8 @@ function maskDisplay(display: Display | undefined, secrets: Secrets): Display | 
 		hunks: display.hunks.map(hunk => ({...hunk, lines: secrets.mask(hunk.lines.join('\n')).split('\n')})),
 	};
 }
+
+const writtenBy = ({acts}: AcceptedCall) => acts.flatMap(act => (act.kind === 'write' ? act.location.real : []));
 
 function toResult(call: Call, attempt: Attempt, isInterrupted: boolean): ResultMessage {
 	const {title, hasRun} = attempt;
@@ -91,7 +94,7 @@ export class Executor {
 		return this.#runForResult({id: newId(), name, arguments: JSON.stringify(args)}, signal, undefined, byUser);
 	}
 
-	/** For a program's own loop: resolves to what the tool returned, and rejects if the call failed. */
+	/** For a program's own loop: resolves to what the tool returned, fit to be sent to a model, and rejects if the call failed. */
 	async runForValue(prepared: PreparedCall): Promise<unknown> {
 		const attempt = await this.#inOrder(
 			() => prepared,
@@ -99,7 +102,7 @@ export class Executor {
 			async attempt => attempt,
 		);
 		if ('error' in attempt) throw attempt.error;
-		return attempt.value;
+		return this.#maskAndCutValue(attempt.value);
 	}
 
 	/** Finds the tool and checks the arguments, or throws. */
@@ -162,8 +165,11 @@ export class Executor {
 			title = prepared.title;
 			// Paths are resolved again, since an earlier call may have made a link.
 			const accepted = this.#accept(prepared);
-			const {sandbox, mayWriteAnywhere, accesses} =
-				given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			if (!given.grant && !tool.readOnly)
+				workspace.secrets.assertNoMaskIn(prepared.call.arguments, writtenBy(accepted));
+			const grant = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			const {sandbox, mayWriteAnywhere, accesses} = grant;
+			if (grant.note) notes.push(grant.note);
 			const targets = accepted.acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
@@ -233,7 +239,18 @@ export class Executor {
 		return Math.min(maxResultLength, this.#options.limit?.() ?? maxResultLength);
 	}
 
-	#maskAndCut(result: ResultMessage): ResultMessage {
+	/** A value keeps its type and its identity, unless it has to change. Only text can be cut. */
+	#maskAndCutValue(value: unknown): unknown {
+		const output = unlessFailing(() => toOutput(value));
+		// What has no JSON form cannot be sent to a model as it is.
+		if (!output) return value;
+		if (output === value) return toolOutput(this.#maskAndCut(output));
+		const {text} = this.#maskAndCut({text: output.text});
+		if (text === output.text) return value;
+		return typeof value === 'string' ? text : (parseOrUndefined(text) ?? text);
+	}
+
+	#maskAndCut<Result extends ToolOutput>(result: Result): Result {
 		const {secrets, readState} = this.#options.workspace;
 		const limit = this.#limit;
 		const text = secrets.mask(result.text);

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import type {Display, JsonSchema, ResultMessage, ToolSpec} from '../base/messages.ts';
 import {validate} from '../base/validate.ts';
-import type {Sandbox} from '../exec/sandbox/sandbox.ts';
+import type {Confiner} from '../exec/sandbox/sandbox.ts';
 import type {FileAccess} from '../permissions/shell/script.ts';
 import type {Workspace} from './workspace.ts';
 
@@ -28,7 +28,7 @@ export type ToolContext = {
 	/** How many characters of result the model will get. */
 	limit: number;
 	/** Present when the programs that this call runs must be confined. */
-	sandbox?: Sandbox;
+	sandbox?: Confiner;
 	/** The files that its command names, where permission has worked them out. */
 	accesses?: FileAccess[];
 	/** The call is a subagent's, which may only read. */

@@ -4,8 +4,8 @@ import {OutputCopies} from '../exec/output.ts';
 import {type Location, locate, realLocation} from '../files/location.ts';
 import {ReadState} from '../files/readState.ts';
 import {Secrets} from '../files/secrets.ts';
-import {keyVariables} from '../model/providers.ts';
-import {type Environment, userFolders} from '../settings/settings.ts';
+import {type KeySettings, providerKeys, providerKeyTest} from '../model/providerKeys.ts';
+import {userFolders, userSettingsPath} from '../settings/settings.ts';
 import {Checkpoints} from '../undo/checkpoints.ts';
 
 export type WorkspaceOptions = {
@@ -16,7 +16,7 @@ export type WorkspaceOptions = {
 	env: Record<string, string | undefined>;
 	checkpoints: Checkpoints;
 	outputs: OutputCopies;
-	secrets?: Secrets;
+	secrets: Secrets;
 };
 
 /** The project as one conversation sees it. */
@@ -30,7 +30,7 @@ export class Workspace {
 	readonly readState = new ReadState();
 	readonly jobs = new Jobs();
 
-	constructor({project, home, env, checkpoints, outputs, secrets = new Secrets({project, home})}: WorkspaceOptions) {
+	constructor({project, home, env, checkpoints, outputs, secrets}: WorkspaceOptions) {
 		this.project = project;
 		this.home = home;
 		this.env = env;
@@ -45,15 +45,18 @@ export class Workspace {
 }
 
 export function openWorkspace(
-	project = realLocation(process.cwd()),
-	env: Environment = process.env,
+	settings: KeySettings & {project: string} = {project: realLocation(process.cwd()), env: process.env},
 	events = new Events(),
 ): Workspace {
-	const {home, data, cache} = userFolders(env);
+	const {project, env} = settings;
+	const folders = userFolders(env);
+	const {home, data, cache} = folders;
+	const isProviderKey = providerKeyTest(settings);
 	return new Workspace({
 		project,
 		home,
-		env: Object.fromEntries(Object.entries(env).filter(([name]) => !keyVariables.includes(name))),
+		env: Object.fromEntries(Object.entries(env).filter(([name, value]) => !isProviderKey(name, value))),
+		secrets: new Secrets({project, home, env, files: [userSettingsPath(folders)], keys: () => providerKeys(settings)}),
 		outputs: new OutputCopies(cache),
 		checkpoints: new Checkpoints({project, home, dataFolder: data, events}),
 	});

@@ -18,7 +18,7 @@ test.for(ways)('in %s mode, nothing is left after %s', async ([mode, way], conte
 	needs(context, 'ps');
 	if (mode === 'auto') needs(context, 'bwrap');
 	const {run, server, root, project, home} = await setUp();
-	const command = `trap '' TERM; (exec -a ${root} sleep 300)`;
+	const command = `trap '' TERM; (exec -a ${root}-sleeper sleep 300)`;
 	server.script.push(call('run_command', {command, background: true}));
 	const started = () => expect.poll(() => countRunning(root), patience).toBe(way === 'finishing' ? 1 : 2);
 	server.script.push(way === 'finishing' ? () => started().then(() => 'Done.') : call('run_command', {command}));

@@ -83,7 +83,7 @@ describe('bubblewrap', () => {
 		});
 		const {text} = await run(`cat ${secrets.join(' ')} .env.example ~/notes`);
 		expect(text).not.toContain('classified');
-		expect(text).toContain('samplenotes');
+		expect(text).toMatch(/^sample(?!notes)/m);
 	});
 
 	test.each(['a port', 'a socket beside the project', 'a socket in it'])(
@@ -104,7 +104,8 @@ describe('bubblewrap', () => {
 
 	test('git sees no mount point, from a subfolder of a repository or its root', async context => {
 		needs(context, 'git');
-		const {run, git} = confined({a: ''});
+		const folder = scratch({'sub/a': ''});
+		const {run, git} = confinedIn({...folder, project: folder.at('sub')});
 		expect((await run('git status')).text).toContain('not a git repository');
 		git('init', '-q', '..');
 		expect((await run('git status --short -uall .')).text).toBe('?? a\n[Exit code 0]');
@@ -189,11 +190,11 @@ test.runIf(process.platform === 'linux').each([
 ])('a bwrap that %s is not relied on', async (_, bin, script, problem) => {
 	const {project, home, at} = scratch({[`${bin}/bwrap`]: `#!/bin/sh\n${script}`});
 	fs.chmodSync(at(`${bin}/bwrap`), 0o755);
-	expect(await new Sandbox({project, home, own: [`${home}/cache`]}, at(bin)).problem()).toContain(problem);
+	expect(await new Sandbox({project, home, own: [`${home}/cache`]}, {PATH: at(bin)}).problem()).toContain(problem);
 	expect(fs.readdirSync(project).filter(name => name !== 'bin')).toEqual([]);
 });
 
 test('the home folder is too much to call a sandbox', async () => {
 	const {home} = scratch();
-	expect(await new Sandbox({project: home, home, own: []}, undefined).problem()).toContain('home folder');
+	expect(await new Sandbox({project: home, home, own: []}, {}).problem()).toContain('home folder');
 });

@@ -6,6 +6,7 @@ import {projectWith} from '../support/assistant.ts';
 import {scratch} from '../support/scratch.ts';
 
 const secret = 'dummy_4eC39HqLyjWDarjtT1zdp7dc';
+const token = `ghp_${secret.slice(6)}`;
 const secretsOf = files => new Secrets(scratch(files));
 
 test.each([
@@ -75,11 +76,30 @@ test('no part of a secret survives a pause or a cut, on the screen or in the res
 	expect(JSON.stringify(events)).not.toMatch(/dummy_|p7dc/);
 });
 
-test('a command that holds a mask is refused', async () => {
-	const {use, exists, assistant} = projectWith({'.env': `A=${secret}`}, {mode: 'full'});
-	expect((await use('run_command', {command: 'echo "[masked:A]" > f'})).text).toContain('stands for a secret');
-	expect(exists('f')).toBe(false);
-	expect(() => assistant.workspace.secrets.assertNoMask('[masked:A] [masked:OTHER]', '[masked:A]')).not.toThrow();
+test('a mask is never written or run, whether or not its secret is still known', async () => {
+	const tools = [{name: 'store', description: 'Stores.', execute: () => 'stored'}];
+	const {use, exists, read} = projectWith({a: 'see [masked:A]\nreal\n'}, {mode: 'full', tools});
+	for (const [tool, args] of [
+		['run_command', {command: 'echo "[masked:GONE]" > f'}],
+		['create_file', {file: 'f', content: '[masked:private-key]'}],
+		['edit_file', {file: 'a', old_text: 'real', new_text: '[masked:A]'}],
+		['store', {text: '[masked:A]'}],
+	])
+		expect((await use(tool, args)).text).toContain('stands for a secret');
+	await use('edit_file', {file: 'a', old_text: 'see [masked:A]', new_text: 'saw [masked:A]'});
+	expect([exists('f'), read('a')]).toEqual([false, 'saw [masked:A]\nreal\n']);
+});
+
+test('a file that holds a secret can be edited around it', async () => {
+	const {use, read} = projectWith({a: `const token = '${token}'; // old\n`});
+	const shown = (await use('read_file', {file: 'a'})).text;
+	expect(shown).toBe("const token = '[masked:token]'; // old\n");
+	expect((await use('edit_file', {file: 'a', old_text: shown, new_text: 'x'})).text).toContain(
+		'only the text around it',
+	);
+	const edit = await use('edit_file', {file: 'a', old_text: '// old', new_text: '// new'});
+	expect(read('a')).toBe(`const token = '${token}'; // new\n`);
+	expect(JSON.stringify(edit)).not.toContain(token);
 });
 
 test.each([
@@ -96,4 +116,48 @@ test.each([
 test("in a package of a monorepo, the root's secrets are masked too", () => {
 	const {at, home} = scratch({'.git/HEAD': '', '.env': `A=${secret}`, 'apps/web/a': ''});
 	expect(new Secrets({project: at('apps/web'), home}).mask(secret)).toBe('[masked:A]');
+});
+
+test.each([
+	['.npmrc', `//packages.example/:_authToken=${secret}`],
+	['.envrc', `export API_TOKEN="${secret}"`],
+	['.dev.vars', `A=${secret}`],
+	['infra/terraform.tfstate', `{"attributes": {"password": "${secret}"}}`],
+	['prod.tfvars', `db_password = "${secret}"`],
+	['config/secrets.yml', `production:\n  secret_key_base: ${secret}`],
+	['config/master.key', `${secret}\n`],
+	['.netrc', `machine a.example login me password ${secret}`],
+	['../home/.git-credentials', `https://me:${secret}@git.example`],
+	['../home/.pgpass', `db:5432:*:me:${secret}`],
+	['../home/.aws/credentials', `[default]\naws_secret_access_key = ${secret}`],
+	['../home/.m2/settings.xml', `<server><password>${secret}</password></server>`],
+	['../home/.zshrc', `export STRIPE=${secret}`],
+])('the secret in %s is masked wherever it appears', (file, content) => {
+	expect(secretsOf({[file]: content}).mask(`got ${secret}.`)).toMatch(/^got \[masked:\w+\]\.$/);
+});
+
+test('a short password is masked everywhere, or after its name if it is a word', () => {
+	const secrets = secretsOf({'.env': 'DB_PASSWORD=Winter#2026\nSMTP_PASS="sunshine"\nPIN_SECRET=8080\n'});
+	expect(secrets.mask('Winter#2026, Winter%232026 or Winter')).toBe(
+		'[masked:DB_PASSWORD], [masked:DB_PASSWORD] or Winter',
+	);
+	expect(secrets.mask('+SMTP_PASS="sunshine" in sunshine')).toBe('+SMTP_PASS="[masked:SMTP_PASS]" in sunshine');
+	expect(secrets.mask('PIN_SECRET=8080 on 8080')).toBe('PIN_SECRET=[masked:PIN_SECRET] on 8080');
+});
+
+test("the environment's secrets are masked, and its hashes, paths and settings are not", () => {
+	const hash = '9fceb02d0ae598e95dc970b74767f19372d61af8';
+	const plain = {
+		...{GITHUB_SHA: hash, BUILD_URL: `https://ci.example/commit/${hash}`, HOSTNAME: hash.slice(0, 16)},
+		...{
+			PWD: '/Users/Me/App2',
+			SSH_AUTH_SOCK: '/tmp/ssh-Xk29fLq81mZv04Kd/agent.7',
+			MAX_TOKENS: '4096',
+			USE_TOKEN: 'true',
+		},
+	};
+	const env = {...plain, MYSQL_PWD: 'hunter2', STRIPE: secret, DB: 'mysql://app:Tr0ub4dor@db/app'};
+	const secrets = new Secrets({...scratch(), env});
+	expect(secrets.mask(JSON.stringify(plain))).toBe(JSON.stringify(plain));
+	expect(secrets.mask(`hunter2 ${secret} Tr0ub4dor`)).toBe('[masked:MYSQL_PWD] [masked:STRIPE] [masked:DB]');
 });

@@ -56,7 +56,7 @@ test.each([
 	[429, said('Rate limit reached on tokens per min: Limit 8000, Used 7000, Requested 2000'), 'retryable', ''],
 	[429, {error: {message: 'Out of quota', code: 'insufficient_quota'}}, 'fatal', 'add credit'],
 	[402, said('Insufficient Balance'), 'fatal', 'add credit'],
-	[400, [said('API key not valid.')], 'fatal', 'set OPENAI_API_KEY'],
+	[400, [said('API key not valid.')], 'fatal', '--api-key-env NAME'],
 	[503, said('Loading model'), 'retryable', 'Loading model'],
 	[502, '<html><h1>Bad Gateway</h1></html>', 'retryable', 'HTTP 502: Bad Gateway)'],
 	[422, {object: 'error', message: {detail: [{loc: ['body', 'x'], msg: 'is odd'}]}}, 'fatal', 'body.x: is odd'],

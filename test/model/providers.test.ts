@@ -2,12 +2,12 @@ import {describe, expect, test} from 'vitest';
 import {UsageError} from '../../source/base/errors.ts';
 import {connect} from '../../source/model/connect.ts';
 import {listModels} from '../../source/model/discovery/choose.ts';
-import {NotConfigured, providerEndpoints} from '../../source/model/endpoint.ts';
+import {addressEndpoint, NotConfigured, providerEndpoints} from '../../source/model/endpoint.ts';
 import {providers} from '../../source/model/providers.ts';
 import {runCli, setUp} from '../support/cli.ts';
 import {addressesAt, modelAt, user} from '../support/models.ts';
 import {scratch} from '../support/scratch.ts';
-import {raw, scriptedServer} from '../support/server.ts';
+import {call, raw, scriptedServer} from '../support/server.ts';
 
 const listing = (...data) => ({
 	'/v1/models': {data: data.map(entry => (typeof entry === 'string' ? {id: entry} : entry))},
@@ -29,9 +29,64 @@ describe('keys', () => {
 	});
 
 	test.each(['sk-a\nb', '“sk-ab”'])('%j is a usage error that does not quote it', async key => {
-		const error = await (await modelAt([], {env: {OPENAI_API_KEY: key}})).facts().catch(thrown => thrown);
+		const error = await (await modelAt([], {env: {OPENAI_API_KEY: key}, apiKeyEnv: 'OPENAI_API_KEY'}))
+			.facts()
+			.catch(thrown => thrown);
 		expect(error).toBeInstanceOf(UsageError);
 		expect(error.message).toMatch(/^OPENAI_API_KEY has a character(?!.*sk-)/);
+	});
+
+	test.each([
+		['https://api.openai.com/v1', undefined, 'mine'],
+		['http://api.openai.com/v1', undefined, undefined],
+		['https://api.openai.com.example.invalid/v1', undefined, undefined],
+		['http://box.invalid:1/v1', 'http://box.invalid:1/v1/', 'mine'],
+		['http://box.invalid:2/v1', 'http://box.invalid:1/v1', undefined],
+	])('%s, with OPENAI_BASE_URL at %s, gets the key %s', (address, OPENAI_BASE_URL, key) => {
+		expect(addressEndpoint(address, {env: {OPENAI_API_KEY: 'mine', OPENAI_BASE_URL}}).key).toBe(key);
+	});
+
+	test('another address gets only the key that is named for it, and its 401 says how', async () => {
+		const other = await scriptedServer([raw({error: 'no key'}, 401), call('run_command', {command: 'env'}), 'ok']);
+		const {run} = await setUp();
+		const ask = (...flags) =>
+			run(['--base-url', other.url, ...flags, '--mode', 'full', '-p', 'hi'], {env: {BOX: 'box-key'}});
+		expect((await ask()).stderr).toMatch(/needs a key.*--api-key-env OPENAI_API_KEY/);
+		expect((await ask('--api-key-env', 'BOX')).code).toBe(0);
+		expect(other.requests.map(({headers}) => headers.authorization)).toEqual([
+			undefined,
+			'Bearer box-key',
+			'Bearer box-key',
+		]);
+		expect(other.lastMessage()).not.toContain('BOX');
+		expect(await ask('--api-key-env', 'UNSET')).toMatchObject({
+			code: 2,
+			stderr: expect.stringContaining('UNSET holds no key'),
+		});
+	});
+
+	test('a saved apiKeyEnv belongs to the saved address', async () => {
+		const [mine, other] = [await scriptedServer(['ok']), await scriptedServer(['ok'])];
+		const folder = scratch();
+		folder.userSettings({baseUrl: mine.url, apiKeyEnv: 'BOX', model: 'm'});
+		for (const flags of [[], ['--base-url', other.url]])
+			await runCli([...flags, '-p', 'hi'], folder, {env: {BOX: 'box-key'}});
+		expect([mine, other].map(server => server.requests[0].headers.authorization)).toEqual([
+			'Bearer box-key',
+			undefined,
+		]);
+	});
+
+	test.each(['saved', 'OPENAI_BASE_URL'])('a provider named by flag beats an address from %s', async from => {
+		const [named, other] = [await scriptedServer(['ok']), await scriptedServer(['ok'])];
+		const folder = scratch();
+		const saved = from === 'saved' ? {baseUrl: other.url, apiKey: 'others'} : {};
+		folder.userSettings({...saved, providers: addressesAt(named, 'groq'), keys: {groq: 'groqs'}});
+		const env = from === 'saved' ? {} : {[from]: other.url};
+		expect((await runCli(['-m', 'groq/m', '-p', 'hi'], folder, {env})).stderr).toContain('add --base-url');
+		await runCli(['-m', 'groq/m', '--base-url', other.url, '-p', 'hi'], folder, {env});
+		expect(named.requests).toMatchObject([{body: {model: 'm'}, headers: {authorization: 'Bearer groqs'}}]);
+		expect(other.requests).toMatchObject([{body: {model: 'groq/m'}}]);
 	});
 
 	test("a project's settings cannot move a provider", async () => {

@@ -246,14 +246,14 @@ test('deny rules see through lists, quotes and wrappers, in full mode too', asyn
 describe('auto mode', () => {
 	const setUp = problem => {
 		const project = projectIn('auto', {allow: ['Bash(npm test *)', 'mine'], ask: ['Bash(git push *)']});
-		project.permissions.sandbox = {problem: async () => problem};
+		project.permissions.sandbox = {problem: async () => problem, with: () => 'confined', hides: async () => true};
 		return project;
 	};
 
 	test('confines what it runs, and asks only for rules, secrets and leaving the sandbox', async () => {
-		const {judge, exceptions, permissions} = setUp();
+		const {judge, exceptions} = setUp();
 		for (const command of ['rm -r src > /tmp/log; cat /tmp/log', 'npm test', undefined])
-			expect(await judge(command)).toEqual({verdict: 'allow', sandbox: permissions.sandbox, mayWriteAnywhere: true});
+			expect(await judge(command)).toMatchObject({verdict: 'allow', sandbox: 'confined', mayWriteAnywhere: true});
 		expect(await exceptions('ask', ['git push', 'base64 .env', 'cat ../app-old/x', 'ls > src/.mcp.json'])).toEqual([]);
 		expect((await judge('npm install', {unsandboxed: true})).reason).toContain('outside the sandbox');
 		expect(await judge('npm test | head', {unsandboxed: true})).toEqual({verdict: 'allow', mayWriteAnywhere: true});

@@ -1,4 +1,4 @@
-import {existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmdirSync, statSync} from 'node:fs';
+import {existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, statSync} from 'node:fs';
 import path from 'node:path';
 import {outputFileSync} from 'fs-extra/esm';
 import {codeOf, unlessFailing, unlessMissing} from '../../base/errors.ts';
@@ -8,6 +8,7 @@ import {isSandboxMountPoint, leaseName, stickyBit} from '../../files/location.ts
 import type {Environment} from '../../settings/settings.ts';
 import {clearAtExit, signalProcess} from '../process.ts';
 import type {Backend, Policy} from './policy.ts';
+import {existing, isUnderAny, outermost, tempFolders} from './surroundings.ts';
 
 function removeIfEmpty(folder: string): void {
 	// It fails if another command holds the folder, or the user has put something there.
@@ -69,14 +70,6 @@ const maxMounts = 1000;
 
 const statOf = (file: string) => unlessFailing(() => statSync(file));
 
-const existing = (files: Array<string | undefined>) => [
-	...new Set(files.flatMap(file => (file && path.isAbsolute(file) && statOf(file) ? realpathSync.native(file) : []))),
-];
-
-const isUnderAny = (folders: string[], file: string) => folders.some(folder => isWithin(folder, file));
-
-const outermost = (files: string[]) => files.filter(file => !files.some(other => file.startsWith(other + path.sep)));
-
 /** A read-only mount does not stop a connection to a socket, and the server behind one is not confined. */
 function listeningSockets(): string[] {
 	const bound = readFileSync('/proc/net/unix', 'utf8').matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
@@ -84,57 +77,55 @@ function listeningSockets(): string[] {
 }
 
 /** Between the project and a path in it. As mount points, they cannot be renamed to get that path out of the way. */
-function foldersAbove(file: string, project: string): string[] {
+function foldersBetween(file: string, project: string): string[] {
 	const parent = path.dirname(file);
-	return parent !== project && isWithin(project, parent) ? [...foldersAbove(parent, project), parent] : [];
+	return parent !== project && isWithin(project, parent) ? [...foldersBetween(parent, project), parent] : [];
 }
 
-/** What is mounted over hidden files and over absent protected names. The `.gitignore` makes `git clean` pass them by. */
-function makeCovers(folder: string): {unreadable: string; vacant: string} {
-	const [unreadable, vacant] = [path.join(folder, 'unreadable'), path.join(folder, 'vacant')];
-	if (!existsSync(vacant)) {
-		outputFileSync(unreadable, '', {mode: 0});
-		outputFileSync(path.join(vacant, '.gitignore'), '*\n');
+/** What is mounted over hidden paths and over absent protected names. The `.gitignore` makes `git clean` pass them by. */
+function makeCovers(folder: string): {unreadable: string; locked: string; vacant: string} {
+	const at = (name: string) => path.join(folder, name);
+	const covers = {unreadable: at('unreadable'), locked: at('locked'), vacant: at('vacant')};
+	if (!existsSync(covers.vacant)) {
+		// Git would not try to read an empty one, and would show all of the real file as removed.
+		outputFileSync(covers.unreadable, '\n', {mode: 0});
+		mkdirSync(covers.locked, 0);
+		outputFileSync(path.join(covers.vacant, '.gitignore'), '*\n');
 	}
-	return {unreadable, vacant};
+	return covers;
 }
 
 /** Later mounts cover earlier ones. */
 function mountArguments(policy: Policy, mountPoints: string[], env: Environment): string[] {
-	const {project, home, temp} = policy;
-	const {unreadable, vacant} = makeCovers(policy.folder);
-	const emptied = outermost(existing(['/tmp', '/var/tmp', '/run', '/var/run', env.XDG_RUNTIME_DIR]));
-	// A project or home inside one of those keeps its surroundings, so that a write beside it fails as it would elsewhere.
-	const surroundings = emptied.flatMap(folder =>
-		[project, home]
-			.filter(file => file.startsWith(folder + path.sep))
-			.map(file => path.join(folder, path.relative(folder, file).split(path.sep)[0] ?? '')),
-	);
-	const programs = existing(env.PATH?.split(path.delimiter) ?? []).map(folder =>
-		path.basename(folder) === 'bin' && !emptied.includes(path.dirname(folder)) ? path.dirname(folder) : folder,
-	);
-	const kept = outermost(
-		existing([...surroundings, ...programs]).filter(folder => isUnderAny(emptied, folder) && !emptied.includes(folder)),
-	);
-	const isVisible = (file: string) => isUnderAny([project, ...kept], file) || !isUnderAny(emptied, file);
+	const {project, temp, shown} = policy;
+	const {unreadable, locked, vacant} = makeCovers(policy.folder);
+	const emptied = outermost(existing([...tempFolders, '/run', '/var/run', env.XDG_RUNTIME_DIR]));
+	const open = policy.open.filter(file => !emptied.includes(file));
+	const closed = policy.closed.filter(folder => !isUnderAny(open, folder));
+	const isVisible = (file: string) => isUnderAny(open, file) || !isUnderAny([...emptied, ...closed], file);
 	const hidden = outermost(existing([...policy.hidden, ...listeningSockets()]).filter(isVisible));
 	const readOnly = existing(policy.readOnly).filter(file => isWithin(project, file));
 	if (hidden.length + readOnly.length > maxMounts)
-		throw new Error(`the project has over ${maxMounts} secret or protected files`);
-	const pinned = new Set([...readOnly, ...hidden].flatMap(file => foldersAbove(file, project)));
+		throw new Error(`the project has over ${maxMounts} files that are secret, protected or under a Read rule`);
+	const pinned = new Set([...readOnly, ...hidden].flatMap(file => foldersBetween(file, project)));
 	const hiddenFolders = hidden.filter(file => statOf(file)?.isDirectory());
+	const emptyFolders = hiddenFolders.filter(folder => !policy.forbidden.includes(folder));
+	const coverFor = (file: string) => (hiddenFolders.includes(file) ? locked : (shown.get(file) ?? unreadable));
+	const hasPlace = (file: string) => !isUnderAny(hidden, file) || isUnderAny(emptyFolders, file);
+	const links = [...policy.links].filter(([link]) => isUnderAny(closed, link) && !isVisible(link));
 	return [
 		['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
 		emptied.map(folder => (folder.endsWith('/tmp') ? ['--bind', temp, folder] : ['--tmpfs', folder])),
+		closed.map(folder => ['--tmpfs', folder]),
 		// NixOS keeps its programs behind this link.
-		['/run/current-system', ...kept].map(folder => ['--ro-bind-try', folder, folder]),
+		['/run/current-system', ...open].map(file => ['--ro-bind-try', file, file]),
+		links.map(([link, target]) => ['--symlink', target, link]),
 		[project, ...pinned].map(folder => ['--bind', folder, folder]),
 		readOnly.map(file => ['--ro-bind', mountPoints.includes(file) ? vacant : file, file]),
-		hidden.map(file =>
-			hiddenFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', policy.shown.get(file) ?? unreadable, file],
-		),
-		[...policy.shown].map(([file, view]) => (isUnderAny(hiddenFolders, file) ? ['--ro-bind-try', view, file] : [])),
-		hiddenFolders.map(folder => ['--remount-ro', folder]),
+		hidden.map(file => (emptyFolders.includes(file) ? ['--tmpfs', file] : ['--ro-bind', coverFor(file), file])),
+		[...shown].map(([file, view]) => (hasPlace(file) ? ['--ro-bind-try', view, file] : [])),
+		// A write there must fail, and not vanish.
+		[...closed, ...emptyFolders].map(folder => ['--remount-ro', folder]),
 	].flat(2);
 }
 

@@ -9,10 +9,14 @@ import {FileFinder, isProtectedName, isSecretName, type Places} from '../../file
 import type {Environment} from '../../settings/settings.ts';
 import {clearAtExit, findOutsideProject, type Program, runProcess} from '../process.ts';
 import {bubblewrap} from './bubblewrap.ts';
-import {type Backend, buildPolicy, type Confined, TrackedSecrets} from './policy.ts';
+import {type Access, type Backend, buildPolicy, type Confined, type RuledPaths} from './policy.ts';
 import {seatbelt, seatbeltProgram} from './seatbelt.ts';
+import {existing, isUnderAny, type Surroundings, watchSurroundings} from './surroundings.ts';
+import {SkippingIndex, TrackedSecrets} from './tracked.ts';
 
-type Confine = (program: Program, env: Environment) => Confined;
+type Confine = (program: Program, env: Environment, access?: Access) => Confined;
+
+type Opened = {confine: Confine; surroundings(): Surroundings};
 
 const selfTestSeconds = 10;
 
@@ -52,38 +56,52 @@ async function selfTest(confine: Confine, outside: string): Promise<void> {
 }
 
 /** Sets this system's sandbox up for one project, and tests it. Whatever stands in its way is thrown, as a clause. */
-async function setUp(places: Places, searchPath: string | undefined): Promise<Confine> {
+async function setUp(places: Places, usersEnv: Environment, ruled: RuledPaths): Promise<Opened> {
 	const {project, home, outputs} = places;
 	if (isWithin(project, home)) throw new Error('the project holds your whole home folder');
-	const backend = findBackend(project, searchPath);
+	const backend = findBackend(project, usersEnv.PATH);
+	const surroundings = watchSurroundings(places, usersEnv);
 	const folder = makeFolder(places);
-	const git = findOutsideProject('git', searchPath, project);
+	const git = findOutsideProject('git', usersEnv.PATH, project);
 	const tracked = git ? new TrackedSecrets(project, folder, git) : undefined;
+	const index = git ? new SkippingIndex(folder, git) : undefined;
 	const finder = new FileFinder(
 		project,
 		entry => isProtectedName(entry.name) || (!entry.isDirectory() && isSecretName(entry.name)),
 	);
-	const confine: Confine = (program, env) => {
-		const policy = buildPolicy(places, finder, folder);
+	const confine: Confine = (program, env, access = {}) => {
+		const policy = buildPolicy({places, surroundings: surroundings(), ruled, finder, folder}, access);
 		const [root] = projectFolders(places);
-		const secrets = policy.hidden.filter(file => isWithin(root, file) && isSecretName(path.basename(file)));
-		const shown = new Map(tracked?.prepareViews(secrets, reader => backend(reader, {}, policy)));
+		const confineGit = (reader: Program) => backend(reader, {PATH: usersEnv.PATH}, policy);
+		const inRepository = (files: string[]) => files.filter(file => isWithin(root, file));
+		const secrets = inRepository(policy.hidden).filter(
+			file => isSecretName(path.basename(file)) && !isUnderAny(policy.forbidden, file),
+		);
+		const shown = new Map([
+			...(tracked?.prepareViews(secrets, confineGit) ?? []),
+			...(index?.prepareView(root, inRepository(existing(policy.forbidden)), confineGit) ?? []),
+		]);
 		if (outputs) shown.set(outputs, outputs);
 		return backend(program, env, {...policy, shown});
 	};
 	await selfTest(confine, path.join(folder, 'outside'));
-	return confine;
+	return {confine, surroundings};
 }
+
+export type Confiner = {confine(program: Program, env: Environment): Promise<Confined>};
 
 /** Confines commands to the project. It is set up and tested once, on first use. */
 export class Sandbox {
 	readonly #places: Places;
-	readonly #searchPath: string | undefined;
-	#opening?: Promise<Confine>;
+	readonly #env: Environment;
+	readonly #ruled: RuledPaths;
+	#opening?: Promise<Opened>;
 
-	constructor(places: Places, searchPath: string | undefined) {
+	/** `env` says where the user's toolchains are. */
+	constructor(places: Places, env: Environment, ruled: RuledPaths = () => []) {
 		this.#places = places;
-		this.#searchPath = searchPath;
+		this.#env = env;
+		this.#ruled = ruled;
 	}
 
 	get isInstalled(): boolean {
@@ -96,16 +114,27 @@ export class Sandbox {
 	}
 
 	/** Throws rather than let a program run unconfined. */
-	async confine(program: Program, env: Environment): Promise<Confined> {
+	async confine(program: Program, env: Environment, access?: Access): Promise<Confined> {
 		try {
-			return (await this.#open())(program, env);
+			return (await this.#open()).confine(program, env, access);
 		} catch (error) {
 			throw new Error(`Not run, because the sandbox cannot be used: ${messageOf(error)}.`);
 		}
 	}
 
-	#open(): Promise<Confine> {
-		this.#opening ??= setUp(this.#places, this.#searchPath);
+	/** For the programs of one call, which may see more than others. */
+	with(access: Access): Confiner {
+		return {confine: (program, env) => this.confine(program, env, access)};
+	}
+
+	/** Whether a real path is among people's own files, which commands do not see unless they are let. */
+	async hides(file: string): Promise<boolean> {
+		const {closed, open} = (await this.#open()).surroundings();
+		return isUnderAny(closed, file) && !isUnderAny(open, file);
+	}
+
+	#open(): Promise<Opened> {
+		this.#opening ??= setUp(this.#places, this.#env, this.#ruled);
 		return this.#opening;
 	}
 }

@@ -23,7 +23,7 @@ const inAnyCase = (name: string) =>
 	name.replace(/[a-z]/g, letter => `[${letter}${letter.toUpperCase()}]`).replaceAll('.', '[.]');
 
 /** The last rule that matches wins. Paths go in as parameters, so that no name can be read as part of the profile. */
-export const seatbelt: Backend = (program, env, {project, temp, readOnly, hidden, shown}) => {
+export const seatbelt: Backend = (program, env, {project, temp, closed, open, readOnly, hidden, shown}) => {
 	const parameters: string[] = [];
 	const subpaths = (files: string[]) =>
 		files.map(file => `(subpath (param "P${parameters.push(file) - 1}"))`).join(' ');
@@ -33,6 +33,8 @@ export const seatbelt: Backend = (program, env, {project, temp, readOnly, hidden
 	const asTheyAre = [...shown].flatMap(([file, view]) => (file === view ? file : []));
 	const profile = [
 		basics,
+		`(deny file-read-data ${subpaths(closed)})`,
+		`(allow file-read-data ${subpaths(open)})`,
 		`(allow file-write* ${inProject})`,
 		`(deny file-write* ${subpaths(readOnly)} ${atAnyDepth.join(' ')})`,
 		`(deny file-read-data file-write* ${subpaths(hidden)})`,

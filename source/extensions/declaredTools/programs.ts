@@ -4,11 +4,11 @@ import * as z from 'zod/mini';
 import {commandLine} from '../../base/text.ts';
 import type {Program} from '../../exec/process.ts';
 import {piped, runProgram} from '../../exec/program.ts';
+import {withheldVariables} from '../../model/providerKeys.ts';
 import {codeRunner, hazards, withShellContexts} from '../../permissions/shell/placeholders.ts';
 import {bashParser, readSyntax} from '../../permissions/shell/syntax.ts';
 import type {Params} from '../../toolkit/styles.ts';
 import {toolOutput} from '../../toolkit/tool.ts';
-import {withheldVariables} from '../providerKeys.ts';
 import type {Field} from './field.ts';
 import {
 	type Action,

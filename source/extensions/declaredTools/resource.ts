@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
 import {unlessFailing} from '../../base/errors.ts';
+import {providerKeyTest} from '../../model/providerKeys.ts';
 import type {Span} from '../../permissions/shell/placeholders.ts';
 import type {Settings} from '../../settings/settings.ts';
 import type {Params} from '../../toolkit/styles.ts';
 import type {ToolDefinition} from '../../toolkit/tool.ts';
-import {providerKeyTest} from '../providerKeys.ts';
 import type {Field} from './field.ts';
 
 /** What a resource is compiled for: one tool, in one place. */

@@ -105,7 +105,7 @@ export class Instructions {
 			const text = readText(file, context).trim();
 			if (!text) return false;
 			const label = labelFor(file, context);
-			into.push({real, label, reason, text: depth > 0 ? context.workspace.secrets.mask(text) : text});
+			into.push({real, label, reason, text: context.workspace.secrets.mask(text)});
 			for (const imported of mentionsIn(text, {...file, path: path.dirname(real)}, context))
 				this.#load(imported, into, `imported by ${label}`, depth + 1);
 			return true;

@@ -4,8 +4,8 @@ import * as z from 'zod/mini';
 import {isRecord} from '../../base/json.ts';
 import {validate} from '../../base/validate.ts';
 import type {Program} from '../../exec/process.ts';
+import {providerKeyTest} from '../../model/providerKeys.ts';
 import type {Environment, Settings} from '../../settings/settings.ts';
-import {providerKeyTest} from '../providerKeys.ts';
 
 export type LocalServer = Program & {cwd: string; env: Environment};
 export type RemoteServer = {type: 'http' | 'sse'; url: URL; headers: Record<string, string>};

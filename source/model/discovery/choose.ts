@@ -62,6 +62,8 @@ function providerFor(model: string, settings: Settings): string | undefined {
 export async function locate(settings: Settings, signal: AbortSignal): Promise<Choice> {
 	const {baseUrl, model = '', apiKey} = settings;
 	if (baseUrl) return {endpoint: addressEndpoint(baseUrl, settings)};
+	if (settings.apiKeyEnv)
+		throw new UsageError('--api-key-env is for a base URL, and there is none', 'give --base-url, or leave it out');
 	// A key saved with no address is OpenAI's.
 	const all = apiKey ? {...settings, keys: {openai: apiKey, ...settings.keys}} : settings;
 	const [first = '', ...rest] = model.split('/');

@@ -58,8 +58,7 @@ async function choose(ui: CommandContext): Promise<ModelChoice | undefined> {
 	if (way.id === 'present') return chooseId(ui, {baseUrl: settings.baseUrl});
 	if (way.id === 'address') {
 		const baseUrl = await dialogs.askText('Its base URL, such as http://localhost:8080/v1');
-		const title = settings.env.OPENAI_API_KEY ? 'Its key; enter sends OPENAI_API_KEY' : 'Its key, if it needs one';
-		return baseUrl ? chooseWithKey(ui, {baseUrl}, title) : undefined;
+		return baseUrl ? chooseWithKey(ui, {baseUrl}, 'Its key, if it needs one') : undefined;
 	}
 	const provider = providers[way.id];
 	// The variable would win over any key typed here.

@@ -1,0 +1,59 @@
+// How the paths that a command names stand with the sandbox.
+import path from 'node:path';
+import {isWithin} from '../base/paths.ts';
+import type {Sandbox} from '../exec/sandbox/sandbox.ts';
+import {isUnderAny, tempFolders} from '../exec/sandbox/surroundings.ts';
+import {projectFolders} from '../files/location.ts';
+import type {Places} from '../files/places.ts';
+import type {FileAccess} from './shell/script.ts';
+
+const tempPath = /(?<![\w./~$}-])(?:\/var)?\/tmp(?![\w-]|\.\w)(?:\/[^\s"'`;|&<>(),]*)?/g;
+
+/** The paths in the temp folders that a prompt or a command line spells out. */
+export function tempPathsIn(text: string): string[] {
+	return (text.match(tempPath) ?? []).map(file => path.resolve(file.replace(/[.:!?]+$/, '')));
+}
+
+export type Confinement = {
+	/** A path that the command can only get at from outside the sandbox. */
+	needs?: string;
+	/** Outside the project, yet no reason to ask: the sandbox has its own, or shows it anyway. */
+	harmless: string[];
+	/** What it reads, and would not find unless the sandbox is told. */
+	toShow: string[];
+	/** A path in the sandbox's own temp folder, which looks as if it were the machine's. */
+	scratch?: string;
+};
+
+type Command = {command: string; accesses: FileAccess[]};
+
+/** `usersTempPaths` are those that the user has spoken of, and so means the real ones by. */
+export async function confinementOf(
+	{command, accesses}: Command,
+	usersTempPaths: string[],
+	places: Places,
+	sandbox: Sandbox,
+): Promise<Confinement> {
+	const [root] = projectFolders(places);
+	const isBesideOurs = (file: string, temp: string) => {
+		const top = path.join(temp, path.relative(temp, file).split(path.sep)[0] ?? '');
+		return top !== temp && [root, places.home].some(own => isWithin(top, own));
+	};
+	const isScratch = (file: string) =>
+		process.platform === 'linux' &&
+		!isWithin(root, file) &&
+		tempFolders.some(temp => isWithin(temp, file) && !isBesideOurs(file, temp));
+	const isSandboxOwn = (file: string) => isScratch(file) || isUnderAny(['/dev', '/proc'], file);
+	const outside = accesses.filter(({location}) => !isWithin(places.project, location.real));
+	const scratch = [...tempPathsIn(command), ...outside.map(({location}) => location.real)].filter(isScratch);
+	const harmless: string[] = [];
+	let needs = scratch.find(file => isUnderAny(usersTempPaths, file));
+	for (const {access, location} of outside) {
+		const {real} = location;
+		if (isSandboxOwn(real)) harmless.push(real);
+		else if (access === 'write') needs ??= real;
+		else if (isWithin(root, real) || (access === 'mention' && !(await sandbox.hides(real)))) harmless.push(real);
+	}
+	const toShow = accesses.flatMap(({location: {named, real}}) => (isSandboxOwn(real) ? [] : [named, real]));
+	return {needs, harmless, toShow, scratch: scratch[0]};
+}
