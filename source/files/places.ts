@@ -122,8 +122,8 @@ export class FileFinder {
 		this.#matches = matches;
 	}
 
-	find(folderLimit: number): string[] {
-		const folders = [this.#root];
+	find(folderLimit: number, start = this.#root): string[] {
+		const folders = [start];
 		const found: string[][] = [];
 		for (const folder of folders) {
 			const listing = this.#list(folder);

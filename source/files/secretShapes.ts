@@ -15,6 +15,9 @@ const tokenPrefixes = [
 /** Not the middle of a word, though it may follow `\n` in a string, or a colour code. */
 const wordStart = String.raw`(?:(?<![\w+-])|(?<=^[+-]|\\n|\[[\d;]{1,12}m))`;
 
+/** It is matched before its start is checked, which lets the search skip ahead. */
+const tokenPrefix = `(?:${tokenPrefixes.join('|')})`;
+
 type Shape = {
 	name: string;
 	/** The group `secret` is what is masked. It ends the match. */
@@ -27,7 +30,10 @@ const isGenerated = (text: string) => looksRandom(text) && !/example/i.test(text
 const shapes: Shape[] = [
 	{
 		name: 'token',
-		pattern: new RegExp(String.raw`(?<secret>${wordStart}(?:${tokenPrefixes.join('|')})(?<rest>[\w-]{16,4096}))`, 'gm'),
+		pattern: new RegExp(
+			String.raw`(?<secret>${tokenPrefix}(?<=${wordStart}${tokenPrefix})(?<rest>[\w-]{16,4096}))`,
+			'gm',
+		),
 		isSecret: (token, {rest = ''}) =>
 			/^A[KS]IA/.test(token)
 				? /^[A-Z\d]{16}$/.test(rest) && !isStandIn(rest)
@@ -82,7 +88,7 @@ function isWrittenOut(value: string): boolean {
 	return !isCode && isDistinctive(value) && !isStandIn(value);
 }
 
-const mayHoldKey = /PRIVATE KEY|(?<![A-Za-z\d+/])[A-Za-z\d+/]{64}/;
+const mayHoldKey = (text: string) => text.includes('PRIVATE KEY') || /\b[A-Za-z\d+/]{60}/.test(text);
 const armour = /-----(BEGIN|END) ([A-Z\d ]{1,40})-----/g;
 /** What may stand between a key's first line and its body. */
 const filler = /^[^A-Za-z]*$|(Proc-Type|DEK-Info|Version|Comment): /;
@@ -113,7 +119,7 @@ const isKeyWide = ({text}: Line) => /^\+?(.{64}|.{70})$/.test(text) && mixesCase
  * is as wide as a key's is masked too, unless it is seen to be part of something public, such as a certificate.
  */
 function keySpans(text: string): Span[] {
-	if (!mayHoldKey.test(text)) return [];
+	if (!mayHoldKey(text)) return [];
 	const found: Line[][] = [];
 	let body: Array<Line & {isAlone: boolean}> = [];
 	let opening: string | undefined;
@@ -173,11 +179,18 @@ export function contextOf(text: string): string {
 	return keyStart === -1 ? line.slice(line.lastIndexOf('\n') + 1) : text.slice(keyStart);
 }
 
+/** Of a longer one, such as minified code, only an address or a name that has just begun is held back. */
+const maxHeldWord = 160;
+const secretStart = /(:\/\/[^/]*|(?<![\w-])[\w-]{1,64})$/;
+
 /** Where an ending starts that may yet grow into one of the shapes. A prompt's last word, or a row of dots, cannot. */
 export function unfinishedShapeStart(text: string): number {
 	const limit = Math.max(0, text.length - maxWordLength);
 	let start = text.length;
 	while (start > limit && !/[\s"'`<>]/.test(text.charAt(start - 1))) start--;
-	const isPlain = /^([A-Z]?[a-z]{0,15}[.:!?]*|[\d.%]*)$/.test(text.slice(start));
-	return isPlain && openKeyStart(text) === -1 ? text.length : start;
+	const word = text.slice(start);
+	if (openKeyStart(text) !== -1) return start;
+	if (word.length > maxHeldWord) return text.length - (secretStart.exec(word.slice(-maxHeldWord))?.[0].length ?? 0);
+	const isPlain = /^([A-Z]?[a-z]{0,15}[.:!?]*|[\d.%]*)$/.test(word);
+	return isPlain ? text.length : start;
 }

@@ -10,7 +10,7 @@ const secretName =
 const secretHint = /key|token|secret|pass|auth|credential|webhook|dsn/i;
 const publicName = /(sha\d*|hash|commit|rev(ision)?|digest|checksum|fingerprint|version|^gpg_keys?)$/i;
 const placeholder =
-	/^(your|<|\[|\$\{|\$[A-Z_]+$|\$[a-z_]+$|\$\(|[#%]?\{|%\w+%$|%s$|%\(|\*+$)|change[-_ ]?(me|this)|placeholder|example|\.\.\.|^(.)\3+$/i;
+	/^(your|example|<|\[|\$\{|\$[A-Z_]+$|\$[a-z_]+$|\$\(|[#%]?\{|%\w+%$|%s$|%\(|\*+$)|change[-_ ]?(me|this)|placeholder|\.\.\.|^(.)\3+$/i;
 const stockValue =
 	/^((my|db|test|some|the)?[-_]?(pass(word|wd|phrase)?|pwd?|secret|token|key)|postgres|mysql|redis|root|admin|guest|user|test(ing)?|dev|dummy|foo|bar|baz|true|false|null|none|undefined|default|required|string|.{0,3})$/i;
 const url = /^[a-z][a-z\d+.:-]{0,30}:\/\/(?:([^/:@]*)(?::([^/]*))?@)?[^/?#]*(.*)$/i;
@@ -52,7 +52,7 @@ type Entry = {name: string; value: string; lead?: string};
  * that would take in hashes and ids, so it needs a telling name, or the look of a generated key.
  */
 function secretsIn({name, value, lead}: Entry, isDotenv = false): KnownSecret[] {
-	const isHinted = secretHint.test(name) && !/^gpg_/i.test(name);
+	const isHinted = secretHint.test(name) && !/^gpg_|(name|arn)$/i.test(name);
 	const isRandom = (part: string) =>
 		looksRandom(part) &&
 		(isHinted || (!publicName.test(name) && (isDotenv || (/^[\w+/=-]+$/.test(part) && mixesCase(part)))));

@@ -151,9 +151,10 @@ export class Secrets {
 		return {write: piece => pass(piece, false), end: () => pass('', true)};
 	}
 
-	/** Reads the secret files of the whole project, and not only those near its top, before a program is shown them. */
+	/** Reads the secret files of the whole repository, and not only those near its top, before a program is shown them. */
 	searchDeeply(): void {
-		for (const file of this.#finder.find(maxFolders)) this.#learnFile(file);
+		for (const start of new Set([this.#sources.project, projectFolders(this.#sources)[0]]))
+			for (const file of this.#finder.find(maxFolders, start)) this.#learnFile(file);
 	}
 
 	/**

@@ -166,7 +166,7 @@ export class Permissions {
 			sandbox: this.sandbox.with({permitted}),
 			note:
 				scratch &&
-				`[${scratch} is the sandbox's own: the user cannot see it, and it goes when Inkling exits. For the real one, set unsandboxed.]`,
+				`[${scratch} is the sandbox's own: the user cannot see it, and it goes when Inkling exits. Only if they need the real one, set unsandboxed.]`,
 		};
 	}
 

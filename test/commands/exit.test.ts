@@ -18,13 +18,14 @@ test.for(ways)('in %s mode, nothing is left after %s', async ([mode, way], conte
 	needs(context, 'ps');
 	if (mode === 'auto') needs(context, 'bwrap');
 	const {run, server, root, project, home} = await setUp();
-	const command = `trap '' TERM; (exec -a ${root}-sleeper sleep 300)`;
+	const name = `${root}-sleeper`;
+	const command = `trap '' TERM; (exec -a ${name} sleep 300)`;
 	server.script.push(call('run_command', {command, background: true}));
-	const started = () => expect.poll(() => countRunning(root), patience).toBe(way === 'finishing' ? 1 : 2);
+	const started = () => expect.poll(() => countRunning(name), patience).toBe(way === 'finishing' ? 1 : 2);
 	server.script.push(way === 'finishing' ? () => started().then(() => 'Done.') : call('run_command', {command}));
 	const running = run(['-p', 'go', '--mode', mode]);
 	if (way !== 'finishing') await started().then(() => running.child.kill(way));
 	expect((await running).code).toBe({finishing: 0, SIGINT: 130, SIGTERM: 143, SIGKILL: null}[way]);
 	const temps = () => fs.readdirSync(home, {recursive: true}).filter(name => name.includes('sandbox-'));
-	await expect.poll(() => [countRunning(root), fs.readdirSync(project), temps()], patience).toEqual([0, [], []]);
+	await expect.poll(() => [countRunning(name), fs.readdirSync(project), temps()], patience).toEqual([0, [], []]);
 });

@@ -80,6 +80,7 @@ test.each(['', '+', ' ', 'id.txt-7-'])('nor of any run of its lines, each after 
 test('however a stream is split, no secret shows, and the text around it is whole', () => {
 	const masker = secrets();
 	const parts = [...Object.values(layouts), `ghp_${word}`, `pg://me:${word}@db`, `API_TOKEN=${word}`];
+	parts.push(`${'a=1;'.repeat(60)}b=ghp_${word};c=pg://me:${word}@db`);
 	const property = fc.property(fc.constantFrom(...parts), fc.integer({min: 1, max: 200}), (part, size) => {
 		const stream = masker.stream();
 		const pieces = `go on\n${part}\nit is so\n`.match(new RegExp(`.{1,${size}}`, 'gs'));

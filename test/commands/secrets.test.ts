@@ -14,6 +14,7 @@ test.each([
 	['JWT_SECRET', 'correct-horse-battery-staple', '[masked:JWT_SECRET]'],
 	['DB_PASSWORD', 'p$&(w0rd)+[x]*', '[masked:DB_PASSWORD]'],
 	['AWS', 'dummyXUtnFEMI/K7MDENG/bPxRfiCY9dummyKEY2', '[masked:AWS]'],
+	['A_SECRET', 'dummyXUtnFEMI/K7MDENG/EXAMPLEKEY', '[masked:A_SECRET]'],
 	['MAPS_KEY', '123e4567-e89b-12d3-a456-426614174000', '[masked:MAPS_KEY]'],
 	['DB', 'postgres://app:s3cr3tPassw0rd@localhost/app', 'postgres://app:[masked:DB]@localhost/app'],
 	['HOOK', `https://example.com/hooks/${secret}`, 'https://example.com/hooks/[masked:HOOK]'],
@@ -33,6 +34,7 @@ test.each([
 	'API_KEY=your-api-key-goes-here',
 	'MODEL=gpt-4o-mini-2024-07-18',
 	'CACHE_KEY=application_settings',
+	'KEY_NAME=deployer-2024-production',
 ])('%s masks nothing', line => {
 	expect(secretsOf({'.env': line}).mask(line)).toBe(line);
 });

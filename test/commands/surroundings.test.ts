@@ -110,12 +110,13 @@ test('from a subfolder, the repository can be read, and its rules hold where the
 		...{'api/a': 'private', 'api/b': 'inner\n', b: 'private', c: 'outer\n'},
 	});
 	commit(folder);
+	folder.write('web/.env', 'A=private');
 	const {run, runUnseen, use} = inAuto({...folder, project: folder.at('api')});
 	expect((await use('read_file', {file: 'a'})).text).toContain('Read(./api/a) forbids it');
 	expect((await use('delete_file', {file: 'b'})).text).toContain('Edit(/api/b) asks first');
 	expect(await run('rm b')).toContain('Bash(rm *) forbids it');
 	expect(await run('cat b ../c')).toBe('inner\nouter\n[Exit code 0]');
-	expect(await runUnseen('cat a ../b')).not.toContain('private');
+	expect(await runUnseen('cat a ../b ../web/.env')).not.toContain('private');
 	expect((await use('run_command', {command: 'touch d', unsandboxed: true})).status).toBe('refused');
 });
 

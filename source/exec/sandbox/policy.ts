@@ -64,11 +64,12 @@ export function buildPolicy({places, surroundings, ruled, finder, folder}: Sourc
 	const found = finder.find(maxFolders);
 	const isProtected = (file: string) => isProtectedName(path.basename(file));
 	const readOnly = [...new Set(resolved([...atRoot, ...found.filter(isProtected), ...inHome(startUpFiles)]))];
-	// In a package of a monorepo, the secrets are often at the repository's root.
-	const above = finder.findIn(projectFolders(places).slice(0, -1));
+	// In a package of a monorepo, there are secrets at the repository's root and in the other packages too.
+	const [root] = projectFolders(places);
+	const above = root === project ? [] : finder.find(maxFolders, root);
 	const secretsIn = (files: string[]) =>
 		resolved(files.filter(file => !isProtected(file))).filter(file => !isWithin(file, project));
-	const secrets = secretsIn([...found, ...above]);
+	const secrets = [...new Set(secretsIn([...found, ...above]))];
 	const asked = resolved(ruled('ask')).filter(file => !permitted.some(named => isWithin(file, named)));
 	const forbidden = [...resolved(ruled('deny')), ...asked].filter(file => !(access.secrets && secrets.includes(file)));
 	if (isUnderAny(forbidden, project)) throw new Error('a rule keeps the whole project from being read');

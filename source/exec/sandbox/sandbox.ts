@@ -105,7 +105,7 @@ export class Sandbox {
 	}
 
 	get isInstalled(): boolean {
-		return !!unlessFailing(() => findBackend(this.#places.project, this.#searchPath));
+		return !!unlessFailing(() => findBackend(this.#places.project, this.#env.PATH));
 	}
 
 	/** Why there is no sandbox here, or `undefined` if it works. */
