@@ -13,7 +13,7 @@ import {type AnyTool, isPackage, nameOf, type ToolPackage} from '../toolkit/styl
 import {openWorkspace, Workspace} from '../toolkit/workspace.ts';
 import {type AgentParts, createAgent} from './agent.ts';
 import type {Chat} from './chat.ts';
-import {checks} from './checks.ts';
+import {Checks} from './checks.ts';
 import {History} from './history.ts';
 import {Plugins, promptCommands} from './plugins.ts';
 import {smallModelHelp} from './smallModel.ts';
@@ -30,6 +30,7 @@ export class Assistant {
 	readonly executor: Executor;
 	readonly chat: Chat;
 	readonly history: History;
+	readonly checks: Checks;
 	readonly #parts: AgentParts;
 	readonly #context: PluginContext;
 	readonly #only?: Finder[];
@@ -43,7 +44,7 @@ export class Assistant {
 		this.settings = settings;
 		this.#only = only;
 		this.permissions = new Permissions(settings, events);
-		this.workspace = openWorkspace(settings.project, settings.env, events);
+		this.workspace = openWorkspace(settings, events);
 		const shared = {settings, events, registry, permissions: this.permissions, workspace: this.workspace};
 		this.#parts = {
 			...shared,
@@ -58,10 +59,12 @@ export class Assistant {
 			history: this.history,
 			executor: this.executor,
 			commands: plugins.commands,
+			closing: this.#life.signal,
 			refreshTools: plugins.refreshTools,
 		};
 		registry.add(new FileTools()).add(new CommandTools());
-		plugins.add(checks(this.#context));
+		this.checks = new Checks(this.#context);
+		plugins.add(this.checks);
 		plugins.add(promptCommands(plugins.commands));
 		plugins.add(smallModelHelp(this.#context, signal => this.chat.model.facts(signal)));
 		plugins.add(subagents((...request) => this.#runSubagent(...request)));
@@ -70,7 +73,7 @@ export class Assistant {
 	/** Loads the user's and the project's own set-up, once. Turns and calls wait for it by themselves. */
 	ready(): Promise<void> {
 		this.#ready ??= (async () => {
-			for await (const plugin of loadExtensions(this.#context, this.#life.signal, this.#only)) this.plugins.add(plugin);
+			for await (const plugin of loadExtensions(this.#context, this.#only)) this.plugins.add(plugin);
 		})();
 		return this.#ready;
 	}

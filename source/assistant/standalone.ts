@@ -2,6 +2,7 @@ import {createFile, deleteFile, readFile, writeFile} from '../../tools/index.ts'
 import {messageOf} from '../base/errors.ts';
 import {Events} from '../base/events.ts';
 import type {Answer} from '../base/messages.ts';
+import {clip, printable} from '../base/text.ts';
 import {guardFinders} from '../extensions/load.ts';
 import {connect} from '../model/connect.ts';
 import {readAnswer} from '../model/textCalls/reader.ts';
@@ -11,6 +12,7 @@ import {loadSettings} from '../settings/settings.ts';
 import {Executor} from '../toolkit/executor.ts';
 import {ToolRegistry} from '../toolkit/registry.ts';
 import {type AnyTool, nameOf} from '../toolkit/styles.ts';
+import {maxResultLength} from '../toolkit/tool.ts';
 import {openWorkspace} from '../toolkit/workspace.ts';
 import {basePrompt} from './agent.ts';
 import {Assistant} from './assistant.ts';
@@ -24,18 +26,24 @@ const actions = [createFile, readFile, writeFile, deleteFile];
 export function standaloneChat(): Chat {
 	const settings = loadSettings();
 	const system = `${basePrompt({...settings, mode: 'auto'})}\n\n${toolPrompt(actions)}`;
-	return new Chat({model: connect(settings), settings, requestContext: () => ({system, tools: []})});
+	const {secrets} = openWorkspace(settings);
+	return new Chat({model: connect(settings), settings, secrets, requestContext: () => ({system, tools: []})});
 }
 
 export function readActions(answer: string): Answer {
 	return readAnswer(answer, {taught: true, isTool: name => actions.some(action => action.name === name)});
 }
 
-/** The actions run without asking, unless the user's settings name a mode that allows no edits. */
+/** The actions run without asking, unless a settings file names a mode that allows no edits. None can allow more. */
 export function standaloneAssistant(): Assistant {
-	const settings = loadSettings();
-	const chosen = settings.files.find(file => file.isInklings && !file.boundary)?.values.mode;
-	return new Assistant({...settings, mode: chosen === 'plan' || chosen === 'ask' ? chosen : 'auto'}, guardFinders);
+	const assistant = new Assistant(loadSettings(), guardFinders);
+	const chosen = assistant.settings.files.map(file => String(file.isInklings && file.values.mode).toLowerCase());
+	assistant.permissions.mode = (['plan', 'ask'] as const).find(mode => chosen.includes(mode)) ?? 'auto';
+	// The program has no events to follow, and must still learn of a rule or a guard that was left out.
+	assistant.events.subscribe(event => {
+		if (event.type === 'notice' && event.level === 'warning') console.warn(printable(event.text));
+	});
+	return assistant;
 }
 
 /** A call as OpenAI-compatible servers return it. */
@@ -51,14 +59,17 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 	const events = new Events();
 	const settings = loadSettings({mode: 'auto'});
 	const permissions = new Permissions(settings, events, {trustsTools: true});
-	const executor = new Executor({registry, events, permissions, workspace: openWorkspace(settings.project)});
+	const workspace = openWorkspace(settings);
+	const executor = new Executor({registry, events, permissions, workspace});
 
 	async function executeToolCall({id, function: {name, arguments: args}}: ToolCall): Promise<ToolResult> {
 		const prepared = executor.prepare({id, name, arguments: args});
 		try {
 			return {toolCallId: id, toolName: name, result: await executor.runForValue(prepared)};
 		} catch (error) {
-			throw new Error(`Tool '${name}' failed: ${messageOf(error)}`, {cause: error});
+			throw new Error(`Tool '${name}' failed: ${clip(workspace.secrets.mask(messageOf(error)), maxResultLength)}`, {
+				cause: error,
+			});
 		}
 	}
 
@@ -82,6 +93,8 @@ export function createToolExecutor(registry = new ToolRegistry()) {
 		hasTool,
 		hasT: hasTool,
 		clearTools: (): void => registry.clear({retainHooks: true}),
+		/** Interrupts the calls that are running, and ends background commands. */
+		close: (): Promise<void> => executor.close().then(() => workspace.jobs.stopAll()),
 		/** For a `Chat`'s answer: failures become results for the model. */
 		run: (answer: Answer) => executor.run(answer),
 	};

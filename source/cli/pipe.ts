@@ -1,22 +1,39 @@
 import type {Assistant} from '../assistant/assistant.ts';
-import {refusalsIn, runTurn, summarizeTurn, type TurnReport} from '../assistant/turn.ts';
+import {runUnattended, summarizeTurn, type Verdict} from '../assistant/unattended.ts';
 import {narrator} from '../base/describe.ts';
 import {UsageError} from '../base/errors.ts';
+import type {ChatEvent} from '../base/events.ts';
 import type {Prompt} from '../base/messages.ts';
 import type {OutputFormat} from './flags.ts';
 import {print, printError, readPipedInput} from './streams.ts';
 
-export async function readPrompt(argument: string): Promise<Prompt> {
-	const piped = await readPipedInput();
+export async function readPrompt(argument: string, {workspace}: Assistant): Promise<Prompt> {
+	// Unlike an argument, it is often a log or a diff that the user has not read.
+	const given = await readPipedInput();
+	const piped = workspace.secrets.mask(given);
+	if (piped !== given) printError('Secrets in the piped input were masked.');
 	if (!argument.trim() && !piped.trim())
 		throw new UsageError('There is no prompt; give one as an argument, or pipe it in.');
 	if (!argument.trim()) return {text: piped.trimEnd()};
 	return {text: argument, context: piped.trim() ? `<stdin>\n${piped.replace(/\r?\n$/, '')}\n</stdin>` : undefined};
 }
 
-function exitCodeOf(report: TurnReport): number {
-	const done = refusalsIn(report).length > 0 ? 3 : 0;
-	return {done, failed: 1, misconfigured: 2, limit: 4, interrupted: 130}[report.outcome];
+const exitCodes: Record<Verdict, number> = {
+	done: 0,
+	failed: 1,
+	unfinished: 1,
+	misconfigured: 2,
+	refused: 3,
+	unguarded: 3,
+	limit: 4,
+	interrupted: 130,
+};
+
+/** A question in a project whose check passes leaves stderr empty. After a change, the receipt tells of the check. */
+function isWorthTelling(event: ChatEvent, {checks}: Assistant): boolean {
+	if (event.type === 'receipt') return event.files.length > 0 || !!event.checkScripts;
+	if (event.type !== 'tool_result' || !checks.isRunning) return true;
+	return event.message.status !== 'done' || !!event.message.ran?.pipeFailure;
 }
 
 /** Runs one turn with no UI, and returns the exit code. */
@@ -27,12 +44,17 @@ export async function runHeadless(
 	resume?: string,
 ): Promise<number> {
 	if (format === 'stream-json') assistant.events.subscribe(event => print(`${JSON.stringify(event)}\n`));
-	assistant.events.subscribe(narrator(printError));
+	const narrate = narrator(printError);
+	assistant.events.subscribe(event => isWorthTelling(event, assistant) && narrate(event));
 	if (resume !== undefined) assistant.history.resume(resume);
 	process.once('SIGINT', () => assistant.chat.interrupt());
-	const report = await runTurn(assistant, prompt, 'refused');
-	const summary = summarizeTurn(report, assistant.history.conversation.id, process.uptime() * 1000);
+	const turn = await runUnattended(assistant, prompt, 'refused');
+	// Any other outcome was told as the turn ended.
+	if (turn.outcome === 'done' && turn.error) printError(turn.error);
+	const summary = summarizeTurn(turn, assistant.history.conversation.id, process.uptime() * 1000);
+	// Scripts have been promised these two values for a turn that finished in spite of a refusal.
+	if (turn.verdict === 'refused') Object.assign(summary, {subtype: 'success', is_error: false});
 	if (format !== 'text') print(`${JSON.stringify({type: 'result', ...summary})}\n`);
-	else if (report.answer) print(`${report.answer}\n`);
-	return exitCodeOf(report);
+	else if (turn.answer) print(`${turn.answer}\n`);
+	return exitCodes[turn.verdict];
 }

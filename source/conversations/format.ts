@@ -65,6 +65,7 @@ function eventSchema() {
 		changed: z.optional(z.array(text)),
 		ran: z.optional(ran),
 		saw: z.optional(z.object({path: text})),
+		quoted: z.optional(z.array(z.object({path: text}))),
 	});
 	const usage = z.object({input: number, output: number, cached: number, cost: z.optional(number)});
 	return z.discriminatedUnion('type', [
@@ -75,7 +76,12 @@ function eventSchema() {
 		z.object({type: z.literal('usage'), usage}),
 		z.object({type: z.literal('compacted'), messages: z.array(z.discriminatedUnion('role', [user, answer, result]))}),
 		z.object({type: z.literal('rewound'), turnId: text}),
-		z.object({type: z.literal('receipt'), files: z.array(text), commands: z.array(ran)}),
+		z.object({
+			type: z.literal('receipt'),
+			files: z.array(text),
+			commands: z.array(ran),
+			checkScripts: z.optional(z.array(text)),
+		}),
 		z.object({type: z.literal('turn_end'), error: z.optional(text)}),
 	]);
 }

@@ -1,7 +1,7 @@
 import {oneLine, shellWord} from '../base/text.ts';
 import {modes} from '../settings/schema.ts';
 import {type FileAct, judgeFile} from './judgeFile.ts';
-import {judgeCommand, judgeOpaque, type RunAct} from './judgeRun.ts';
+import {judgeCommand, judgeOpaque, type RunAct, whyUnconfined} from './judgeRun.ts';
 import {matchesCommand, namesTool, type Rule, readRule} from './rules.ts';
 import {allow, type Policy, type Ruling, restriction, strictest} from './ruling.ts';
 
@@ -41,8 +41,19 @@ function judge(policy: Policy, tool: string, act: Act): Ruling {
 	}
 }
 
+const asInAutoMode = (act: Act): Act => (act.kind === 'run' ? {...act, confined: act.confinable} : act);
+
 function allowing(policy: Policy, added: Rule[]): Policy {
 	return {...policy, rules: {...policy.rules, allow: [...policy.rules.allow, ...added]}};
+}
+
+/** In auto mode a yes is taken to be for the sandbox, so leaving it is said before any other reason to ask. */
+function withSandboxFirst({mode}: Policy, acts: Act[], reason: string): string {
+	const unconfined = acts.filter(act => act.kind === 'run').find(act => !act.confined);
+	if (mode !== 'auto' || !unconfined) return reason;
+	const {needs} = unconfined.confinement ?? {};
+	const first = whyUnconfined(unconfined);
+	return reason === first || (needs && reason.startsWith(`${needs} is outside`)) ? first : `${first}, and ${reason}`;
 }
 
 /** The one permission decision: a pure function of what a call would do. */
@@ -62,7 +73,8 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	const rulingWith = (change: Partial<Policy>) => {
 		const changed = {...policy, ...change};
 		const byName = restriction(changed, rule => covers(rule) && namesTool(rule, tool));
-		return strictest([byName, ...acts.map(act => judge(changed, tool, act)), byHook]);
+		const tried = change.mode === 'auto' ? acts.map(asInAutoMode) : acts;
+		return strictest([byName, ...tried.map(act => judge(changed, tool, act)), byHook]);
 	};
 	const ruling = rulingWith({});
 	if (ruling.verdict === 'allow') return ruling;
@@ -75,5 +87,6 @@ export function decide(given: Policy, tool: string, acts: Act[], advice: Advice 
 	const strict = ruling.byRule && ruling.verdict === 'deny' ? 'deny' : 'ask';
 	const obstacle = ruling.reason === reason ? 'change the hook that asks' : `remove the ${strict} rule that applies`;
 	const remedy = mode ? `pass --mode ${mode}${flags && ` or ${flags}`}` : obstacle;
-	return {verdict: ruling.verdict, reason: ruling.reason, remedy, rules};
+	const said = ruling.verdict === 'ask' ? withSandboxFirst(policy, acts, ruling.reason) : ruling.reason;
+	return {verdict: ruling.verdict, reason: said, remedy, rules};
 }

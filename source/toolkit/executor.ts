@@ -1,6 +1,7 @@
-import {Queue, withDeadline} from '../base/async.ts';
-import {messageOf} from '../base/errors.ts';
+import {Queue, unlessAborted, withDeadline} from '../base/async.ts';
+import {messageOf, unlessFailing} from '../base/errors.ts';
 import type {Events} from '../base/events.ts';
+import {parseOrUndefined} from '../base/json.ts';
 import {type Answer, type Call, type Display, interruptedResult, newId, type ResultMessage} from '../base/messages.ts';
 import {clip, oneLine} from '../base/text.ts';
 import {labelOf} from '../files/location.ts';
@@ -14,7 +15,7 @@ import {findTool, readArguments} from './arguments.ts';
 import type {AcceptedCall, LoadPlugins, Plugin} from './plugin.ts';
 import type {ToolRegistry} from './registry.ts';
 import {locksFor, Schedule} from './schedule.ts';
-import {maxResultLength, type ToolContext, type ToolDefinition, toOutput} from './tool.ts';
+import {maxResultLength, type ToolContext, type ToolDefinition, type ToolOutput, toOutput, toolOutput} from './tool.ts';
 import type {Workspace} from './workspace.ts';
 
 const defaultTimeoutSeconds = 120;
@@ -52,6 +53,8 @@ function maskDisplay(display: Display | undefined, secrets: Secrets): Display | 
 		hunks: display.hunks.map(hunk => ({...hunk, lines: secrets.mask(hunk.lines.join('\n')).split('\n')})),
 	};
 }
+
+const writtenBy = ({acts}: AcceptedCall) => acts.flatMap(act => (act.kind === 'write' ? act.location.real : []));
 
 function toResult(call: Call, attempt: Attempt, isInterrupted: boolean): ResultMessage {
 	const {title, hasRun} = attempt;
@@ -101,7 +104,7 @@ export class Executor {
 		return this.#runForResult({id: newId(), name, arguments: JSON.stringify(args)}, signal, undefined, byUser);
 	}
 
-	/** For a program's own loop: resolves to what the tool returned, and rejects if the call failed. */
+	/** For a program's own loop: resolves to what the tool returned, fit to be sent to a model, and rejects if the call failed. */
 	async runForValue(prepared: PreparedCall): Promise<unknown> {
 		const attempt = await this.#inOrder(
 			() => prepared,
@@ -109,7 +112,7 @@ export class Executor {
 			async attempt => attempt,
 		);
 		if ('error' in attempt) throw attempt.error;
-		return attempt.value;
+		return this.#maskAndCutValue(attempt.value);
 	}
 
 	/** Finds the tool and checks the arguments, or throws. */
@@ -148,12 +151,13 @@ export class Executor {
 	#inOrder<T>(prepare: () => PreparedCall, outer: AbortSignal | undefined, finish: (attempt: Attempt) => Promise<T>) {
 		return this.#unfinished.run(async signal => {
 			if (this.#isClosed) throw new Error('The assistant is closed.');
-			const plugins = (await this.#options.plugins?.()) ?? [];
+			const plugins = this.#options.plugins ? await unlessAborted(this.#options.plugins(), signal) : [];
 			const prepared = prepare();
-			const locks = locksFor(this.#accept(prepared).acts, this.#options.permissions.trustsTools);
-			return this.#schedule.run(locks, async () =>
-				finish(await this.#attempt(prepared, prepared.grant ? [] : plugins, signal)),
-			);
+			const {acts} = this.#accept(prepared);
+			const attempt = () => this.#attempt(prepared, prepared.grant ? [] : plugins, signal).then(finish);
+			// A program's own tool may well call others through this executor.
+			const mayNest = acts.some(act => act.kind === 'opaque' || act.kind === 'inspect');
+			return this.#schedule.run(locksFor(acts, this.#options.permissions.trustsTools), attempt, mayNest);
 		}, outer);
 	}
 
@@ -171,7 +175,11 @@ export class Executor {
 			title = prepared.title;
 			// Paths are resolved again, since an earlier call may have made a link.
 			const accepted = this.#accept(prepared);
-			const {sandbox, mayWriteAnywhere} = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			if (!given.grant && !tool.readOnly)
+				workspace.secrets.assertNoMaskIn(prepared.call.arguments, writtenBy(accepted));
+			const grant = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
+			const {sandbox, mayWriteAnywhere, accesses} = grant;
+			if (grant.note) notes.push(grant.note);
 			const targets = accepted.acts.flatMap(act =>
 				act.kind === 'write' ? act.location.real : act.kind === 'delete' ? act.location.entry : [],
 			);
@@ -181,7 +189,12 @@ export class Executor {
 			signal.throwIfAborted();
 			hasRun = true;
 			const value = await withDeadline(tool.timeoutSeconds ?? defaultTimeoutSeconds, signal, timed =>
-				registry.invoke(tool, args, {...context, sandbox: sandbox?.withUncovered(readOnly), signal: timed}),
+				registry.invoke(tool, args, {
+					...context,
+					sandbox: sandbox?.with({uncovered: readOnly}),
+					accesses,
+					signal: timed,
+				}),
 			);
 			if (readOnly.length > 0 && refusedWrite.test(toOutput(value).text))
 				notes.push(readOnlyNote(workspace.project, readOnly));
@@ -244,7 +257,18 @@ export class Executor {
 		return Math.min(maxResultLength, this.#options.limit?.() ?? maxResultLength);
 	}
 
-	#maskAndCut(result: ResultMessage): ResultMessage {
+	/** A value keeps its type and its identity, unless it has to change. Only text can be cut. */
+	#maskAndCutValue(value: unknown): unknown {
+		const output = unlessFailing(() => toOutput(value));
+		// What has no JSON form cannot be sent to a model as it is.
+		if (!output) return value;
+		if (output === value) return toolOutput(this.#maskAndCut(output));
+		const {text} = this.#maskAndCut({text: output.text});
+		if (text === output.text) return value;
+		return typeof value === 'string' ? text : (parseOrUndefined(text) ?? text);
+	}
+
+	#maskAndCut<Result extends ToolOutput>(result: Result): Result {
 		const {secrets, readState} = this.#options.workspace;
 		const limit = this.#limit;
 		const text = secrets.mask(result.text);
@@ -253,6 +277,7 @@ export class Executor {
 			...result,
 			text: clip(text, limit),
 			saw: result.saw && text.length > limit ? readState.markPartial(result.saw) : result.saw,
+			quoted: text.length > limit ? result.quoted?.map(each => readState.markPartial(each)) : result.quoted,
 			display: display?.kind === 'output' ? {...display, text: clip(display.text, limit)} : display,
 		};
 	}

@@ -1,7 +1,8 @@
 import path from 'node:path';
 import {diff3Merge} from 'node-diff3';
 import {megabytes} from '../base/text.ts';
-import {encodingOf, parseTextFile, splitLines, withUnits} from '../files/textFile.ts';
+import {splitLines} from '../files/lines.ts';
+import {encodingOf, parseTextFile, withUnits} from '../files/textFile.ts';
 import type {BlobRef, Blobs} from './blobs.ts';
 import {childPath, DiskView, type RawPath, rawPathLabel, toRawPath} from './disk.ts';
 import {

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import {unlessFailing, unlessMissing} from '../base/errors.ts';
+import {unlessFailing} from '../base/errors.ts';
+import {copyAttributes} from '../files/save.ts';
 import {changeLimit} from '../files/textFile.ts';
 import {type BlobRef, type Blobs, piecesOf} from './blobs.ts';
 import {
@@ -44,7 +45,7 @@ function writeBlob(target: fs.PathLike, flags: string, blob: BlobRef, blobs: Blo
 	}
 }
 
-/** For a file with other hard links, which a rename would leave behind. */
+/** For a file with other hard links, or attributes, that a rename would leave behind. */
 function overwrite(file: RawPath, entry: FileEntry, blobs: Blobs): void {
 	fs.chmodSync(fsPath(file), entry.mode | 0o600);
 	writeBlob(fsPath(file), 'r+', entry.blob, blobs, false);
@@ -115,14 +116,20 @@ class Restorer {
 		this.#assertAsPlanned(change);
 		if (after.kind === 'link') this.#replace(file, temporary => fs.symlinkSync(fsPath(after.target), temporary));
 		if (after.kind !== 'file') return;
-		if (before.kind === 'file' && isInPlace(before, after)) {
-			this.#overwrite(file, before, after);
-			return;
-		}
-		this.#replace(file, temporary => {
-			writeBlob(temporary, 'wx', after.blob, this.#blobs, before.kind === 'file');
-			setAccess(temporary, after);
-		});
+		const isReplaced =
+			!isInPlace(before, after) &&
+			this.#replace(file, temporary => {
+				if (before.kind === 'file') {
+					fs.writeFileSync(temporary, '', {flag: 'wx', mode: 0o600});
+					// Undo must not write through a hard link that the turn made, even to keep attributes.
+					if (!copyAttributes(fsPath(file), temporary) && !before.inode) return false;
+					fs.chmodSync(temporary, after.mode | 0o200);
+				}
+				writeBlob(temporary, before.kind === 'file' ? 'w' : 'wx', after.blob, this.#blobs, before.kind === 'file');
+				setAccess(temporary, after);
+				return true;
+			});
+		if (!isReplaced && before.kind === 'file') this.#overwrite(file, before, after);
 	}
 
 	/** Joins a file to its hard link again, if the two are alike. */
@@ -169,14 +176,16 @@ class Restorer {
 			throw new Error(`${fromRawPath(file)} changed just now.`);
 	}
 
-	#replace(file: RawPath, make: (temporary: fs.PathLike) => void): void {
-		const temporary = fsPath(childPath(path.dirname(file), temporaryName(this.#step)));
+	/** `make` may return false, which leaves the file as it is. */
+	#replace(file: RawPath, make: (temporary: fs.PathLike) => unknown): boolean {
+		const waiting = childPath(path.dirname(file), temporaryName(this.#step));
+		const temporary = fsPath(waiting);
 		try {
-			make(temporary);
-			fs.renameSync(temporary, fsPath(file));
-		} catch (error) {
-			unlessMissing(() => fs.unlinkSync(temporary));
-			throw error;
+			const isMade = make(temporary) !== false;
+			if (isMade) fs.renameSync(temporary, fsPath(file));
+			return isMade;
+		} finally {
+			if (rawStats(waiting)) fs.unlinkSync(temporary);
 		}
 	}
 }
