@@ -51,7 +51,8 @@ function requestContext(parts: AgentParts, window: number | undefined, plugins: 
 	const specs = tools.map(tool =>
 		tool.category ? {...tool, description: workspace.secrets.mask(tool.description)} : tool,
 	);
-	return {system: paragraphs.filter(Boolean).join('\n\n'), tools: specs, isTool: name => !!findTool(registry, name)};
+	const isTool = tools.length > 0 ? (name: string) => findTool(registry, name) !== undefined : undefined;
+	return {system: paragraphs.filter(Boolean).join('\n\n'), tools: specs, isTool};
 }
 
 /** Builds the main agent, and each subagent. */

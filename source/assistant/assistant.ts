@@ -14,9 +14,9 @@ import {openWorkspace, Workspace} from '../toolkit/workspace.ts';
 import {type AgentParts, createAgent} from './agent.ts';
 import type {Chat} from './chat.ts';
 import {Checks} from './checks.ts';
+import {guidance} from './guidance/plugin.ts';
 import {History} from './history.ts';
 import {Plugins, promptCommands} from './plugins.ts';
-import {smallModelHelp} from './smallModel.ts';
 import {runTurn, type TurnReport} from './turn.ts';
 
 /** Owns all that a conversation needs, from loading the set-up to ending whatever it started. */
@@ -66,7 +66,7 @@ export class Assistant {
 		this.checks = new Checks(this.#context);
 		plugins.add(this.checks);
 		plugins.add(promptCommands(plugins.commands));
-		plugins.add(smallModelHelp(this.#context, signal => this.chat.model.facts(signal)));
+		plugins.add(guidance(this.#context, this.checks, () => this.chat.model));
 		plugins.add(subagents((...request) => this.#runSubagent(...request)));
 	}
 

@@ -18,7 +18,7 @@ import type {Secrets} from '../files/secrets.ts';
 import type {Connection} from '../model/model.ts';
 import {type Completion, type RequestContext, type RequestInput, requestAnswer} from '../model/request.ts';
 import type {Settings} from '../settings/settings.ts';
-import type {LoadPlugins, Plugin} from '../toolkit/plugin.ts';
+import type {LoadPlugins, Plugin, Restart} from '../toolkit/plugin.ts';
 import {compact, type Summarize} from './compaction.ts';
 import {ContextWindow, TurnLimits} from './limits.ts';
 
@@ -34,7 +34,17 @@ export type ChatOptions = {
 	secrets?: Pick<Secrets, 'mask'>;
 };
 
-type Turn = {controller: AbortController; limits: TurnLimits; pending?: Answer};
+type Turn = {
+	id: string;
+	/** The conversation as the turn found it, and the prompts that it has taken since. */
+	before: Message[];
+	prompts: Prompt[];
+	controller: AbortController;
+	limits: TurnLimits;
+	pending?: Answer;
+	/** A plugin's words, which stand in for the model's next answer. */
+	ownAnswer?: string;
+};
 
 const asPrompt = (prompt: string | Prompt) => (typeof prompt === 'string' ? {text: prompt} : prompt);
 
@@ -90,14 +100,20 @@ export class Chat {
 	/** Starts a turn. If the answer has calls, pass their results to `reply`. Both reject when the turn ends badly. */
 	async send(given: string | Prompt): Promise<Answer> {
 		this.#assertIdle();
-		const turn: Turn = {controller: new AbortController(), limits: new TurnLimits()};
+		const turn: Turn = {
+			id: newId(),
+			before: [...this.#messages],
+			prompts: [],
+			controller: new AbortController(),
+			limits: new TurnLimits(),
+		};
 		setMaxListeners(0, turn.controller.signal);
 		this.#turn = turn;
-		const [id, prompt] = [newId(), asPrompt(given)];
-		this.events.emit({type: 'turn_start', id});
+		const prompt = asPrompt(given);
+		this.events.emit({type: 'turn_start', id: turn.id});
 		this.#lastStep = this.#step(turn, async signal => {
 			await this.#loadPlugins(signal);
-			for (const plugin of this.#plugins) plugin.onTurnStart?.(id, prompt);
+			for (const plugin of this.#plugins) plugin.onTurnStart?.(turn.id, prompt);
 			await this.#addPrompt(await this.#admit(prompt, signal), signal);
 		});
 		return this.#lastStep;
@@ -110,12 +126,18 @@ export class Chat {
 		if (!calls && this.#isClosed) await this.#lastStep;
 		if (!turn || !calls) throw new Error('No calls are waiting for results.');
 		turn.pending = undefined;
-		this.#lastStep = this.#step(turn, async () => {
+		this.#lastStep = this.#step(turn, async signal => {
 			const byId = new Map(results.map(result => [result.callId, result]));
 			const ordered = calls.map(call => byId.get(call.id) ?? interruptedResult(call));
 			// The screen has had its part, and the model is never sent it.
 			this.#messages.push(...ordered.map(({display: _shown, ...result}) => result));
 			turn.limits.countResults(calls, ordered);
+			signal.throwIfAborted();
+			for (const plugin of this.#plugins) {
+				const {note, answer} = (await plugin.afterResults?.(ordered, signal)) ?? {};
+				if (note) this.#addNote(note);
+				turn.ownAnswer ??= answer;
+			}
 		});
 		return this.#lastStep;
 	}
@@ -196,15 +218,29 @@ export class Chat {
 			if (answer.calls.length > 0) return answer;
 			if (cutOff)
 				throw new InklingError("The answer was cut off at the model's output limit", 'ask it to go on, or for less');
-			let objection: string | undefined;
+			let objection: string | Restart | undefined;
 			for (const plugin of this.#plugins) objection ??= await plugin.review?.(signal);
-			if (objection) this.#addNote(objection);
+			if (typeof objection === 'object') await this.#restart(turn, objection, signal);
+			else if (objection) this.#addNote(objection);
 			else if (this.#queued.length === 0) return answer;
 		}
 	}
 
+	/** To the saved conversation and to undo, this is a rewind and then a new turn with the same prompts. */
+	async #restart(turn: Turn, {restart: note}: Restart, signal: AbortSignal): Promise<void> {
+		const prompts = turn.prompts.splice(0);
+		this.#messages = [...turn.before];
+		this.window.forgetCounts();
+		this.events.emit({type: 'rewound', turnId: turn.id});
+		turn.id = newId();
+		this.events.emit({type: 'turn_start', id: turn.id});
+		for (const plugin of this.#plugins) plugin.onTurnStart?.(turn.id, prompts[0] ?? {text: ''});
+		for (const prompt of prompts) await this.#addPrompt(prompt, signal);
+		this.#add({role: 'user', text: note, automatic: true, isRetry: true});
+	}
+
 	async #end(outcome: Outcome, failure?: unknown): Promise<void> {
-		for (const plugin of this.#plugins) await plugin.onTurnEnd?.();
+		for (const plugin of this.#plugins) await plugin.onTurnEnd?.(outcome);
 		this.#turn = undefined;
 		const remedy = failure instanceof InklingError ? failure.remedy : undefined;
 		this.events.emit({type: 'turn_end', outcome, error: failure ? messageOf(failure) : undefined, remedy});
@@ -217,6 +253,7 @@ export class Chat {
 	}
 
 	async #addPrompt(prompt: Prompt, signal: AbortSignal): Promise<void> {
+		this.#turn?.prompts.push(prompt);
 		const {text, context, typed} = prompt;
 		const masked = {text: typed ? this.#mask(text, typed) : text, ...(context && {context: this.#mask(context)})};
 		this.#add({role: 'user', ...prompt, ...masked});
@@ -256,6 +293,9 @@ export class Chat {
 	}
 
 	async #request(turn: Turn, signal: AbortSignal): Promise<Completion> {
+		const {ownAnswer} = turn;
+		turn.ownAnswer = undefined;
+		if (ownAnswer) return {message: {role: 'assistant', text: ownAnswer, calls: []}, cutOff: false};
 		let streamed = '';
 		const emit: Listener = event => {
 			if (event.type === 'text') streamed += event.text;
@@ -274,6 +314,8 @@ export class Chat {
 				},
 			});
 			this.window.measured(this.#messages, completion.usage);
+			for (const plugin of this.#plugins)
+				completion.message = (await plugin.afterAnswer?.(completion, signal)) ?? completion.message;
 			return completion;
 		} catch (error) {
 			// The user has read this much, and may well refer to it.
@@ -298,9 +340,13 @@ export class Chat {
 		const facts = await this.#model.facts(signal);
 		this.window.size = this.#options.settings.contextWindow ?? facts.window;
 		for (const plugin of this.#plugins) await plugin.beforeRequest?.(signal);
-		const context = this.#options.requestContext(this.window.size, this.#plugins);
-		this.window.overhead = estimateTokens(context.system) + tokensOf(context.tools);
-		return {...context, messages: this.#messages};
+		const plain: RequestInput = {
+			...this.#options.requestContext(this.window.size, this.#plugins),
+			messages: this.#messages,
+		};
+		const input = this.#plugins.reduce((shaped, plugin) => plugin.shapeRequest?.(shaped) ?? shaped, plain);
+		this.window.overhead = estimateTokens(input.system) + tokensOf(input.tools);
+		return input;
 	}
 
 	async #shortenAfterOverflow(signal: AbortSignal): Promise<RequestInput | undefined> {

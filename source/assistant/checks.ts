@@ -1,8 +1,9 @@
+import {UsageError} from '../base/errors.ts';
 import type {ChatEvent, Receipt} from '../base/events.ts';
 import type {CommandRun, Prompt, ResultMessage} from '../base/messages.ts';
-import {oneLine} from '../base/text.ts';
+import {oneLine, tail} from '../base/text.ts';
 import type {PluginContext} from '../extensions/extension.ts';
-import type {Plugin} from '../toolkit/plugin.ts';
+import type {Plugin, Restart} from '../toolkit/plugin.ts';
 import type {CheckScripts} from './checkScripts.ts';
 
 type UserCommand = {command: string; title: string; confined: boolean; signal: AbortSignal};
@@ -23,6 +24,7 @@ export function runUserCommand(
 
 /** What a turn has done so far. */
 class TurnRecord {
+	id = '';
 	readonly changed = new Set<string>();
 	readonly checkRuns: CommandRun[] = [];
 	sinceLastChange: CommandRun[] = [];
@@ -49,6 +51,7 @@ export class Checks implements Plugin {
 	runsAlways = false;
 	readonly #context: PluginContext;
 	#turn = new TurnRecord();
+	#attempt = 1;
 
 	constructor(context: PluginContext) {
 		this.#context = context;
@@ -59,7 +62,10 @@ export class Checks implements Plugin {
 	}
 
 	onTurnStart(id: string, prompt: Prompt): void {
-		this.#turn = new TurnRecord();
+		this.#turn = Object.assign(new TurnRecord(), {id});
+		const {attempts, check, overrides} = this.#context.settings;
+		if (attempts > 1 && !check && overrides.values.attempts)
+			throw new UsageError('--attempts needs a check to tell a failed attempt by', 'give one with --check');
 		this.#context.workspace.checkpoints.beginTurn({id, label: oneLine(prompt.text, 80)});
 	}
 
@@ -72,17 +78,26 @@ export class Checks implements Plugin {
 		await this.#turn.checkScripts;
 	}
 
-	async review(signal: AbortSignal): Promise<string | undefined> {
-		const {check: command} = this.#context.settings;
+	async review(signal: AbortSignal): Promise<string | Restart | undefined> {
+		const {check: command, mode} = this.#context.settings;
 		const turn = this.#turn;
 		if (!command || !(turn.hasModelChangedFiles || this.runsAlways)) return undefined;
-		const failure = await this.#runCheck(command, signal);
-		if (failure === undefined) return undefined;
+		const {passed, text} = await this.run(command, signal);
+		if (passed) return undefined;
 		turn.failedChecks++;
-		if (!turn.hasModelChangedFiles) return this.#objectWithoutChanges(command, failure);
-		if (turn.failedChecks > maxRetries)
-			throw new Error(`The check still fails after ${maxRetries} tries to fix it: ${oneLine(command)}`);
-		return `The check \`${command}\` failed, so the task is not done. Fix the cause.\n${failure}`;
+		if (turn.hasModelChangedFiles) {
+			if (turn.failedChecks <= maxRetries)
+				return `The check \`${command}\` failed, so the task is not done. Fix the cause.\n${text}`;
+			return this.#giveUp(`The check still fails after ${maxRetries} tries to fix it: ${oneLine(command)}`, text);
+		}
+		// The prompt may have been a question, so the model is told once, and only where it could act on it.
+		const problem = `The check fails, and no file was changed: ${oneLine(command)}`;
+		if (mode === 'plan' || mode === 'ask') throw new Error(problem);
+		if (turn.failedChecks > 1) return this.#giveUp(problem, text);
+		return (
+			`The check \`${command}\` failed, and you have changed no file. If you were asked for a change, it is not done: ` +
+			`make it. If you were not, change nothing, and give your answer again in full.\n${text}`
+		);
 	}
 
 	async onTurnEnd(): Promise<void> {
@@ -90,12 +105,14 @@ export class Checks implements Plugin {
 		const {changed, sinceLastChange: commands, checkRuns: checks} = this.#turn;
 		// The checkpoint also knows of changes that no call reported, such as a background command's.
 		const files = [...new Set([...changed, ...(await workspace.checkpoints.endTurn())])];
+		const attempts = this.#context.settings.attempts > 1 ? this.#attempt : undefined;
+		this.#attempt = 1;
 		if (files.length > 0 || checks.length > 0)
-			events.emit({type: 'receipt', files, commands, checks, ...(await this.#changesToCheck())});
+			events.emit({type: 'receipt', files, commands, checks, attempts, ...(await this.#changesToCheck())});
 	}
 
-	/** Gives the output, if it fails. */
-	async #runCheck(command: string, signal: AbortSignal): Promise<string | undefined> {
+	/** Runs the check, as a part of this turn's receipt. */
+	async run(command: string, signal: AbortSignal): Promise<{passed: boolean; text: string}> {
 		const {permissions} = this.#context;
 		const turn = this.#turn;
 		const confined = permissions.mode !== 'full' && !(await permissions.sandbox.problem());
@@ -107,18 +124,27 @@ export class Checks implements Plugin {
 		// A check that may have failed behind `head` has not passed.
 		const exitCode = ran.pipeFailure?.exitCode ?? ran.exitCode;
 		turn.checkRuns.push({...ran, exitCode});
-		return exitCode === 0 ? undefined : result.text;
+		return {passed: exitCode === 0, text: result.text};
 	}
 
-	/** The prompt may have been a question, so the model is told once, and only where it could act on it. */
-	#objectWithoutChanges(command: string, failure: string): string {
-		const {mode} = this.#context.permissions;
-		if (mode === 'plan' || mode === 'ask' || this.#turn.failedChecks > 1)
-			throw new Error(`The check fails, and no file was changed: ${oneLine(command)}`);
-		return (
-			`The check \`${command}\` failed, and you have changed no file. If you were asked for a change, it is not done: ` +
-			`make it. If you were not, change nothing, and give your answer again in full.\n${failure}`
+	/** Takes the attempt back and starts another, if one is left. Otherwise its work stays, and the turn fails. */
+	async #giveUp(problem: string, output: string): Promise<Restart> {
+		const {settings, workspace, events} = this.#context;
+		if (this.#attempt >= settings.attempts) throw new Error(problem);
+		await workspace.jobs.stopAll();
+		await workspace.checkpoints.endTurn();
+		// An attempt that comes back only in part is no fresh start, so it is left whole.
+		const preview = await workspace.checkpoints.rewind([this.#turn.id], {dryRun: true});
+		const obstacles = [...preview.conflicts, ...preview.notCovered].map(({file}) => file);
+		const report = obstacles.length === 0 && (await workspace.checkpoints.rewind([this.#turn.id]));
+		if (!report || report.outcome === 'conflict')
+			throw new Error(
+				`${problem}\nNo other attempt was made, since this one cannot be taken back (${oneLine(obstacles.join(', '))}).`,
+			);
+		events.inform(
+			`Attempt ${this.#attempt} failed the check, and was taken back. Starting attempt ${++this.#attempt} of ${settings.attempts}.`,
 		);
+		return {restart: `An earlier attempt was taken back, because the check then said:\n${tail(output, 500)}`};
 	}
 
 	#findScripts(): Promise<CheckScripts> | undefined {

@@ -33,6 +33,7 @@ export class History {
 			if (event.type === 'usage') this.usage = addUsage(this.usage, event.usage);
 			const warning = event.type === 'notice' ? undefined : this.conversation.save(event);
 			if (warning) chat.events.warn(warning);
+			if (event.type === 'rewound') this.#restoreReads(this.conversation.events());
 		});
 	}
 
@@ -86,10 +87,14 @@ export class History {
 		this.#conversation?.close();
 	}
 
+	/** From all results, so that a compaction does not make a stale file look unread. */
+	#restoreReads(events: ChatEvent[]): void {
+		this.#workspace.readState.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
+	}
+
 	#switchTo(conversation: Conversation | undefined, events: ChatEvent[]): void {
 		this.#chat.restore(toMessages(events));
-		// From all results, so that a compaction does not make a stale file look unread.
-		this.#workspace.readState.restore(events.flatMap(event => (event.type === 'tool_result' ? event.message : [])));
+		this.#restoreReads(events);
 		if (conversation !== this.#conversation)
 			this.usage = events.reduce((sum, event) => (event.type === 'usage' ? addUsage(sum, event.usage) : sum), noUsage);
 		this.#conversation?.close();

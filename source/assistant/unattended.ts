@@ -30,6 +30,7 @@ class FailedChanges {
 	}
 
 	onEvent(event: ChatEvent): void {
+		if (event.type === 'rewound') this.#failed = [];
 		if (event.type === 'answer') this.#calls = event.message.calls;
 		if (event.type !== 'tool_result') return;
 		const result = event.message;
@@ -120,6 +121,7 @@ export function summarizeTurn(turn: JudgedTurn, sessionId: string, durationMs: n
 			exit_code: exitCode,
 			passed: exitCode === 0 && !receipt?.rewroteCheck,
 		})),
+		attempts: receipt?.attempts ?? 1,
 		check_scripts_changed: receipt?.checkScripts ?? [],
 	};
 }

@@ -26,7 +26,7 @@ const maxListedRuns = 3;
 const testFolder = /(^|\/)(tests?|specs?|e2e|testdata|__(tests|snapshots|mocks)__)\//i;
 const testName =
 	/(^|[/._-])(tests?|spec)\.\w+$|(^|\/)(test[_-][^/]*|conftest\.py|pytest\.ini|(jest|vitest)\.config\.\w+)$|[a-z](Tests?|Spec)\.\w+$/;
-const isTest = (file: string) => testFolder.test(file) || (testName.test(file) && !file.endsWith('.md'));
+export const isTestFile = (file: string) => testFolder.test(file) || (testName.test(file) && !file.endsWith('.md'));
 
 const listOf = (names: string[]) =>
 	names.slice(0, maxListedFiles).join(', ') + (names.length > maxListedFiles ? ' and more' : '');
@@ -51,8 +51,8 @@ function runLines(commands: CommandRun[]): string[] {
 	];
 }
 
-export function receiptLines({files, commands, checkScripts, rewroteCheck}: Receipt): string[] {
-	const tests = files.filter(isTest);
+export function receiptLines({files, commands, checkScripts, rewroteCheck, attempts}: Receipt): string[] {
+	const tests = files.filter(isTestFile);
 	const lines = [files.length > 0 ? `Changed ${count(files.length, 'file')}: ${listOf(files)}` : 'Changed no files.'];
 	if (tests.length > 0) lines.push(`Changed tests: ${listOf(tests)}`);
 	// With no change to count from, the last command is the check.
@@ -62,6 +62,7 @@ export function receiptLines({files, commands, checkScripts, rewroteCheck}: Rece
 		lines.push(
 			`Changed the check's own script${rewroteCheck ? ', so a pass proves nothing' : ''}: ${listOf(checkScripts)}`,
 		);
+	if (attempts) lines.push(`Made ${count(attempts, 'attempt')}.`);
 	return lines;
 }
 

@@ -22,6 +22,8 @@ export type Receipt = {
 	checkScripts?: string[];
 	/** One of those defined the check, so that it is no longer the one that the turn began with. */
 	rewroteCheck?: boolean;
+	/** How many there were, where more than one was allowed. The receipt is of the last. */
+	attempts?: number;
 };
 
 /** Everything that happens in a conversation. Events are plain JSON. */

@@ -37,6 +37,8 @@ export type UserMessage = Prompt & {
 	role: 'user';
 	/** Written by Inkling, such as a failed check's output. */
 	automatic?: boolean;
+	/** It opens a fresh attempt, after one that was taken back. */
+	isRetry?: boolean;
 	/** In a compaction's summary: what the next compaction must keep word for word. */
 	kept?: {words: string[]; files: string[]};
 };

@@ -22,6 +22,7 @@ Options
       --allow RULE           Allow without asking, such as 'Edit(src/**)'; repeatable
       --deny RULE            Never allow; repeatable
       --check COMMAND        A turn that changes files is not done until this passes
+      --attempts N           While the check fails, undo the turn and start afresh
   -c, --continue             Go on with this project's latest conversation
   -r, --resume [ID]          Go on with a chosen one
       --trust                Use this project's own settings and tools without asking
@@ -63,6 +64,7 @@ const definitions = {
 	continue: {...toggle, shortFlag: 'c'},
 	resume: {type: 'string', shortFlag: 'r'} as const,
 	check: value,
+	attempts: value,
 	trust: toggle,
 	force: toggle,
 	baseUrl: value,
@@ -143,6 +145,7 @@ export function readFlags(argv: string[]) {
 			check: flags.check?.at(-1),
 			toolCalls: flags.toolCalls?.at(-1),
 			contextWindow: number(flags.contextWindow),
+			attempts: number(flags.attempts),
 			maxSteps: number(flags.maxSteps),
 			permissions: {allow: flags.allow, deny: flags.deny},
 		}),

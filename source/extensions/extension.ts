@@ -10,7 +10,7 @@ import type {Origin} from '../settings/files.ts';
 import type {Settings} from '../settings/settings.ts';
 import type {Executor} from '../toolkit/executor.ts';
 import type {Plugin, PromptCommand} from '../toolkit/plugin.ts';
-import type {ToolRegistry} from '../toolkit/registry.ts';
+import type {ToolLookup} from '../toolkit/registry.ts';
 import type {Workspace} from '../toolkit/workspace.ts';
 
 /** What a plugin may look at and ask for. What it adds, it returns. */
@@ -20,7 +20,7 @@ export type PluginContext = Readonly<{
 	permissions: Permissions;
 	workspace: Workspace;
 	executor: Pick<Executor, 'runTool'>;
-	registry: Pick<ToolRegistry, 'has' | 'list' | 'search' | 'createScoped'>;
+	registry: ToolLookup;
 	commands: ReadonlyMap<string, PromptCommand>;
 	history: Readonly<{conversation: {id: string; file: string}; openedBy: 'startup' | 'resume' | 'clear'}>;
 	/** Fires when the assistant starts to close. */

@@ -34,6 +34,10 @@ export class ReadState {
 		this.#byPath = new Map(seen.map(fileRead => [fileRead.path, fileRead]));
 	}
 
+	all(): FileRead[] {
+		return [...this.#byPath.values()];
+	}
+
 	/** Pages add up to the whole file when they are read in order. */
 	read(path: string, fingerprint: string, page: {first: number; last: number; reachesEnd: boolean}): FileRead {
 		const earlier = this.#byPath.get(path);

@@ -1,4 +1,4 @@
-import type {Call, JsonSchema, Message, ToolSpec, Usage} from '../base/messages.ts';
+import type {Call, Message, ToolSpec, Usage} from '../base/messages.ts';
 
 export type ModelRequest = {
 	system: string;
@@ -7,8 +7,8 @@ export type ModelRequest = {
 	signal: AbortSignal;
 	/** A cap on the answer, in tokens. */
 	maxOutput?: number;
-	/** Constrains the answer's text to JSON of this shape. Only for a model whose facts say `constrains`. */
-	schema?: JsonSchema;
+	/** Without it, the server's own. */
+	temperature?: number;
 };
 
 export type Delta = {type: 'text' | 'reasoning'; text: string};
@@ -27,16 +27,13 @@ export type Reply = {
 export type ModelFacts = {
 	/** The window really in use, in tokens. */
 	window?: number;
-	/** False when the server would refuse or silently drop a `tools` field. */
+	/** False when the server would refuse or silently drop a `tools` field, or the calls made earlier. */
 	nativeTools?: boolean;
-	/** The server can hold an answer to a JSON schema. */
-	constrains?: boolean;
+	/** It has shown that it cannot drive the tools by itself. */
+	needsGuidance?: boolean;
 	/** How many weights it has. */
 	parameters?: number;
 };
-
-/** A model this small loses its way without help. A small window is no sign of that: Ollama gives any model one. */
-export const isSmall = ({parameters}: ModelFacts) => parameters !== undefined && parameters < 2e9;
 
 export type Model = {
 	/** As `--model` takes it. It is final once `facts` has resolved. */

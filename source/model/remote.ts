@@ -16,7 +16,7 @@ const optionalFields = [
 	'max_completion_tokens',
 	'max_tokens',
 	'max_output_tokens',
-	'response_format',
+	'temperature',
 	'include',
 	'cache_control',
 	'plugins',
@@ -89,7 +89,6 @@ export async function remoteModel(settings: Settings, events: Events, signal: Ab
 	const facts: ModelFacts = {
 		window: own.window ?? listed?.window ?? provider?.windows?.find(([pattern]) => pattern.test(model))?.[1],
 		nativeTools: own.nativeTools ?? listed?.tools,
-		constrains: own.constrains,
 		parameters: own.parameters ?? listed?.parameters,
 	};
 	endpoint.outputLimit = listed?.outputLimit;

@@ -4,7 +4,7 @@ import type {Listener} from '../base/events.ts';
 import type {AnswerMessage, Image, Message, ToolSpec, Usage} from '../base/messages.ts';
 import type {CallFormat} from '../settings/schema.ts';
 import {ModelError} from './failures.ts';
-import {type Connection, FieldRefused, isSmall, type Model, type ModelFacts, type ModelRequest} from './model.ts';
+import {type Connection, FieldRefused, type Model, type ModelRequest} from './model.ts';
 import type {IsTool} from './textCalls/json.ts';
 import {AnswerReader} from './textCalls/reader.ts';
 import {asPlainMessages, toolPrompt} from './textCalls/toolPrompt.ts';
@@ -17,7 +17,7 @@ export type RequestContext = {
 	isTool?: IsTool;
 };
 
-export type RequestInput = RequestContext & {messages: readonly Message[]; maxOutput?: number};
+export type RequestInput = RequestContext & {messages: readonly Message[]; maxOutput?: number; temperature?: number};
 
 export type RequestOptions = {
 	toolCalls: CallFormat;
@@ -133,13 +133,6 @@ function withImagesAsPrompts(messages: readonly Message[]): readonly Message[] {
 	});
 }
 
-/** Left free, a small model describes a change instead of making it, or repeats one call for ever. */
-async function guideFor(model: Model, facts: ModelFacts, tools: ToolSpec[]): Promise<Model | undefined> {
-	if (!isSmall(facts) || !facts.constrains || tools.length === 0) return undefined;
-	const {isConstrainable, guided} = await import('./textCalls/guidance.ts');
-	return tools.every(isConstrainable) ? guided(model) : undefined;
-}
-
 function withCallsAsText({system, messages, tools, ...rest}: ModelRequest): ModelRequest {
 	const taught = tools.length > 0 ? `${system}\n\n${toolPrompt(tools)}` : system;
 	return {...rest, system: taught, messages: asPlainMessages(messages), tools: []};
@@ -149,7 +142,6 @@ async function attempt(model: Model, input: RequestInput, options: RequestOption
 	const {toolCalls, signal, emit} = options;
 	const {isTool, ...rest} = input;
 	const facts = await model.facts(signal);
-	const guide = toolCalls === 'native' ? undefined : await guideFor(model, facts, input.tools);
 	const isText = toolCalls === 'text' || (toolCalls === 'auto' && facts.nativeTools === false);
 	const request = {...rest, messages: withImagesAsPrompts(input.messages), signal};
 
@@ -159,11 +151,11 @@ async function attempt(model: Model, input: RequestInput, options: RequestOption
 		emit({type: 'reasoning', text});
 	}
 	const reader = new AnswerReader(
-		{isTool: input.tools.length > 0 ? isTool : undefined, taught: isText || guide !== undefined},
+		{isTool, taught: isText && input.tools.length > 0},
 		{onText: text => shown.add(text), onReasoning, onWithdraw: () => shown.withdraw()},
 	);
 	shown.startAttempt();
-	const reply = await (guide ?? model).stream(isText && !guide ? withCallsAsText(request) : request, ({type, text}) =>
+	const reply = await model.stream(isText ? withCallsAsText(request) : request, ({type, text}) =>
 		type === 'text' ? reader.push(text) : onReasoning(text),
 	);
 	const {text, calls: written} = reader.end();

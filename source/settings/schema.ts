@@ -71,6 +71,7 @@ export const settingsFile = z.strictObject({
 	contextWindow: z.optional(z.int('must be a whole number').check(z.gte(1024, 'must be at least 1024'))),
 	maxSteps: z.optional(z.int('must be a whole number').check(z.gte(1, 'must be at least 1'))),
 	check: text,
+	attempts: z.optional(z.int('must be a whole number').check(z.gte(1, 'must be at least 1'))),
 	// Checked where they are used, so that one bad entry does not stop the rest.
 	hooks: z.optional(z.unknown()),
 	mcpServers: z.optional(z.unknown()),

@@ -46,6 +46,8 @@ export type Settings = {
 	maxSteps: number;
 	rules: RuleLists;
 	check?: string;
+	/** How often a turn may start, while its check goes on failing. */
+	attempts: number;
 	/** The user's settings files, then the project's. */
 	files: SettingsSource[];
 	/** Those in the folders above the project, from its repository's root down. Only their restrictions count. */
@@ -100,6 +102,7 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 		contextWindow: first('contextWindow'),
 		maxSteps: first('maxSteps') ?? 100,
 		check: first('check'),
+		attempts: first('attempts') ?? 1,
 		files: readSettingsSources(project, home, {path: userSettingsPath(folders), isInklings: true, values: user}),
 		filesAbove: readSourcesAbove(project, home),
 		overrides: {path: project, label: 'the options given', isInklings: true, values: overrides},
@@ -114,7 +117,7 @@ export function loadSettings(overrides: Overrides = {}): Settings {
 }
 
 /** What a project may set, once it is trusted. */
-export const projectKeys = ['model', 'mode', 'toolCalls', 'contextWindow', 'maxSteps', 'check'] as const;
+export const projectKeys = ['model', 'mode', 'toolCalls', 'contextWindow', 'maxSteps', 'check', 'attempts'] as const;
 
 export function adoptProjectSettings(settings: Settings, values: SettingsFile): void {
 	for (const key of projectKeys)

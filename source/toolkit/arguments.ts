@@ -1,7 +1,7 @@
 import {messageOf} from '../base/errors.ts';
 import {isRecord, parseModelJson, parseOrUndefined} from '../base/json.ts';
 import type {Call, JsonSchema} from '../base/messages.ts';
-import type {ToolRegistry} from './registry.ts';
+import type {ToolLookup} from './registry.ts';
 import type {ToolDefinition} from './tool.ts';
 
 type Args = Record<string, unknown>;
@@ -45,7 +45,7 @@ const argumentAliases: Record<string, Record<string, string[]>> = {
 const unsupported: Record<string, string[]> = {write_file: ['append'], run_command: ['cwd', 'workdir', 'directory']};
 
 /** The tool that a model means. A tool that really has the name always comes first. */
-export function findTool(registry: ToolRegistry, name: string): ToolDefinition | undefined {
+export function findTool(registry: ToolLookup, name: string): ToolDefinition | undefined {
 	const exact = registry.definition(name);
 	if (exact) return exact;
 	const wanted = folded(name.replace(/^(?:functions|default_api)\./, ''));

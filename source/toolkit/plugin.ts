@@ -1,5 +1,6 @@
-import type {ChatEvent} from '../base/events.ts';
-import type {Prompt} from '../base/messages.ts';
+import type {ChatEvent, Outcome} from '../base/events.ts';
+import type {AnswerMessage, Prompt, ResultMessage} from '../base/messages.ts';
+import type {Completion, RequestInput} from '../model/request.ts';
 import type {Act, Advice} from '../permissions/decide.ts';
 import type {AnyTool, ToolPackage} from './styles.ts';
 import type {ToolContext, ToolDefinition, ToolOutput} from './tool.ts';
@@ -24,6 +25,12 @@ export type CallOpinion = Advice & {
 	note?: string;
 };
 
+/** A `note` joins the conversation. An `answer` stands in for the model's next one, and saves that request. */
+export type NextStep = {note?: string; answer?: string};
+
+/** The turn starts over from its prompts, with this note. The plugin has put the files back already. */
+export type Restart = {restart: string};
+
 /**
  * The one way to have a say in a turn. A plugin returns what it adds and what it thinks, and changes nobody's
  * fields. Plugins are asked in the order in which they were added. The moments are listed as they come in a turn.
@@ -47,14 +54,20 @@ export type Plugin = {
 	/** A paragraph of the system prompt, which should rarely change. `room` characters are a quarter of the window. */
 	systemPrompt?(room: number): string;
 	beforeCompaction?(trigger: 'auto' | 'manual', signal: AbortSignal): Promise<void>;
+	/** Changes the form in which the model is sent the conversation, but not the conversation. */
+	shapeRequest?(input: RequestInput): RequestInput;
+	/** Before an answer joins the conversation. May find calls in it. */
+	afterAnswer?(completion: Completion, signal: AbortSignal): Promise<AnswerMessage>;
 	/** Throws to block one of the model's calls. */
 	beforeCall?(call: AcceptedCall, context: ToolContext): Promise<CallOpinion | undefined>;
 	/** Runs after a call that succeeded, inside its checkpoint. What it gives is added to the result, for the model. */
 	afterCall?(call: AcceptedCall, output: ToolOutput, context: ToolContext): Promise<string | undefined>;
+	/** The results of an answer's calls are in the conversation. */
+	afterResults?(results: ResultMessage[], signal: AbortSignal): Promise<NextStep>;
 	/** The model has finished. Gives a reason to send it back to work, if there is one, or throws to fail the turn. */
-	review?(signal: AbortSignal): Promise<string | undefined>;
+	review?(signal: AbortSignal): Promise<string | Restart | undefined>;
 	/** However the turn ended. It must not reject. */
-	onTurnEnd?(): Promise<void>;
+	onTurnEnd?(outcome: Outcome): Promise<void>;
 
 	/** Hears all that happens in the main conversation. It must not throw. */
 	onEvent?(event: ChatEvent): void;

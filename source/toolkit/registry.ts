@@ -21,6 +21,9 @@ export type ToolEvents = {
 	error: {name: string; params: unknown; error: unknown};
 };
 
+/** A registry, for those who only look. */
+export type ToolLookup = Pick<ToolRegistry, 'has' | 'list' | 'search' | 'definition' | 'createScoped'>;
+
 type Entry = {tool: AnyTool; metadata?: ToolMetadata; definition: ToolDefinition; from?: ToolPackage};
 
 // What every provider accepts. One bad name would fail the whole request.

@@ -197,14 +197,10 @@ describe('what is learned', () => {
 		[
 			'llama.cpp',
 			{...listing({id: 'other', owned_by: 'llamacpp'}), '/props': llamaProps},
-			{window: 2048, nativeTools: false, constrains: true},
+			{window: 2048, nativeTools: false},
 		],
-		[
-			'LM Studio',
-			{...listing({id: 'm', owned_by: 'organization_owner'}), '/api/v1/models': studio},
-			{window: 8192, constrains: true},
-		],
-		['vLLM', listing({id: 'm', owned_by: 'vllm', max_model_len: 16_384}), {window: 16_384, constrains: true}],
+		['LM Studio', {...listing({id: 'm', owned_by: 'organization_owner'}), '/api/v1/models': studio}, {window: 8192}],
+		['vLLM', listing({id: 'm', owned_by: 'vllm', max_model_len: 16_384}), {window: 16_384}],
 		[
 			'OpenRouter',
 			listing({id: 'm', context_length: 9000, supported_parameters: []}),
@@ -240,7 +236,7 @@ describe('Ollama', () => {
 
 	test('has the window in use, not the trained one, and says when more is asked of it', async () => {
 		const {facts, notices} = await modelAt([], {routes: ollama(), contextWindow: 32_000});
-		expect(await facts()).toEqual({window: 4096, nativeTools: true, constrains: true});
+		expect(await facts()).toEqual({window: 4096, nativeTools: true});
 		expect(notices).toEqual([expect.stringContaining('OLLAMA_CONTEXT_LENGTH=32000')]);
 	});
 

@@ -138,15 +138,15 @@ describe('requests', () => {
 		expect(sent(1).messages.slice(0, messages.length)).toEqual(messages);
 	});
 
-	test('carry images, a cap and a schema', async () => {
+	test('carry images, a cap and a temperature', async () => {
 		const {ask, sent} = await modelAt(['ok']);
 		await ask([user('see', {images: [{mediaType: 'image/png', base64: 'AAAA'}]})], {
 			maxOutput: 50,
-			schema: {type: 'object'},
+			temperature: 0.5,
 			tools: [],
 		});
 		expect(sent().messages[1].content[1]).toEqual({type: 'image_url', image_url: {url: 'data:image/png;base64,AAAA'}});
-		expect(sent()).toMatchObject({max_tokens: 50, response_format: {json_schema: {schema: {type: 'object'}}}});
+		expect(sent()).toMatchObject({max_tokens: 50, temperature: 0.5});
 		expect(sent()).not.toHaveProperty('tools');
 	});
 

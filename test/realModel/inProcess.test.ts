@@ -5,12 +5,6 @@ import {Events} from '../../source/base/events.ts';
 import {localModel} from '../../source/model/local/localModel.ts';
 import {loadSettings} from '../../source/settings/settings.ts';
 
-const action = {
-	type: 'object',
-	properties: {action: {const: 'read_file'}, file: {enum: ['a.txt', 'b.txt']}, all: {type: 'boolean'}},
-	required: ['action', 'file'],
-};
-
 const {INKLING_TEST_GGUF: gguf} = process.env;
 if (!gguf) throw new Error('Set INKLING_TEST_GGUF to the path of a small instruct model.');
 
@@ -44,7 +38,6 @@ describe('a real model', {timeout: 300_000}, () => {
 		expect(await model.facts(never)).toEqual({
 			window: 512,
 			nativeTools: false,
-			constrains: true,
 			parameters: expect.any(Number),
 		});
 	});
@@ -58,19 +51,17 @@ describe('a real model', {timeout: 300_000}, () => {
 		expect(second.usage.cached).toBeLessThan(second.usage.input);
 	});
 
-	test('holds concurrent answers each to its own schema', async () => {
-		const [call, word] = await Promise.all(
-			[action, {enum: ['yes']}].map(schema => ask([user('Read a.txt.')], {schema, maxOutput: 80})),
-		);
-		expect(JSON.parse(call.text)).toMatchObject({action: 'read_file', file: expect.stringMatching(/^[ab]\.txt$/)});
-		expect(word).toMatchObject({text: '"yes"', cutOff: false});
+	test('answers concurrent requests each by itself', async () => {
+		const repeat = word => ask([user(`Say only this word: ${word}`)], {temperature: 0, maxOutput: 20});
+		const alone = [await repeat('apple'), await repeat('river')].map(reply => reply.text);
+		expect((await Promise.all(['apple', 'river'].map(repeat))).map(reply => reply.text)).toEqual(alone);
+		expect(alone[0]).not.toBe(alone[1]);
 	});
 
 	test('refuses what does not fit, and stops an answer short of the end of the window', async () => {
 		await expect(ask([user('word '.repeat(600))])).rejects.toMatchObject({kind: 'overflow', window: 512});
-		// The only answer allowed is longer than the room that is left.
-		const schema = {const: 'one two three '.repeat(100)};
-		const {cutOff, usage} = await ask([user('word '.repeat(390))], {schema, maxOutput: undefined});
+		const prompt = `${'word '.repeat(380)}\nWrite a very long story about a lighthouse.`;
+		const {cutOff, usage} = await ask([user(prompt)], {temperature: 0, maxOutput: undefined});
 		expect(cutOff).toBe(true);
 		expect(usage.input + usage.output).toBeLessThan(512);
 	});

@@ -156,13 +156,18 @@ const maxLoadMs = 10 * 60_000;
 const minOllamaWindow = 4096;
 
 const probeLlamaCpp: Probe = async (endpoint, signal) => {
-	type Props = {default_generation_settings?: {n_ctx?: number}; chat_template_caps?: {supports_tools?: boolean}};
+	type Props = {
+		default_generation_settings?: {n_ctx?: number};
+		chat_template_caps?: {supports_tools?: boolean; supports_tool_calls?: boolean};
+	};
 	// A server that routes between models loads the one that is named.
 	const path = `../props?model=${encodeURIComponent(endpoint.model)}`;
 	const props = await fetchJson<Props>(endpoint, path, {signal, timeoutMs: 10_000});
+	const caps = props?.chat_template_caps;
 	return {
 		window: tokenCount(props?.default_generation_settings?.n_ctx),
-		nativeTools: props?.chat_template_caps?.supports_tools,
+		// Some templates list the tools, but leave past calls out of the conversation.
+		nativeTools: caps?.supports_tool_calls === false ? false : caps?.supports_tools,
 	};
 };
 
@@ -174,7 +179,7 @@ const probeOllama: Probe = async (endpoint, signal) => {
 	const nativeTools = shown?.capabilities?.includes('tools');
 	if (shown?.remote_host || new URL(endpoint.baseUrl).host === 'ollama.com') {
 		const trained = Object.entries(shown?.model_info ?? {}).find(([name]) => name.endsWith('.context_length'));
-		return {nativeTools, window: tokenCount(trained?.[1]), constrains: false, hosted: true};
+		return {nativeTools, window: tokenCount(trained?.[1]), hosted: true};
 	}
 	// Only a loaded model has a window. This loads it as the first request would, and generates nothing.
 	if (shown) await ifPossible(fetchJson(endpoint, '../api/generate', {signal, body, timeoutMs: maxLoadMs}), signal);
@@ -206,7 +211,5 @@ const probes: Record<string, Probe> = {
 /** What a local server's own API says, beyond its list of models. */
 export async function askServer(server: string, endpoint: Endpoint, signal: AbortSignal): Promise<ServerFacts> {
 	const probe = probes[server];
-	const facts = probe && (await ifPossible(probe(endpoint, signal), signal));
-	// llama.cpp and Ollama take a schema only in Chat Completions.
-	return facts ? {constrains: endpoint.wire === 'chat', ...facts} : {};
+	return (probe && (await ifPossible(probe(endpoint, signal), signal))) ?? {};
 }

@@ -37,7 +37,6 @@ type Llama = {
 	readonly gpu: string | false;
 	readonly cpuMathCores: number;
 	loadModel(options: {modelPath: string; loadSignal: AbortSignal}): Promise<LoadedModel>;
-	createGrammarForJsonSchema(schema: object): Promise<unknown>;
 };
 
 type LlamaChat = {
@@ -51,7 +50,6 @@ type LlamaChat = {
 		options: {
 			signal: AbortSignal;
 			maxTokens: number;
-			grammar: unknown;
 			temperature: number;
 			topK: number;
 			topP: number;

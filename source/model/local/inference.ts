@@ -1,58 +1,10 @@
 import {availableParallelism} from 'node:os';
 import {InklingError, messageOf} from '../../base/errors.ts';
-import {isRecord} from '../../base/json.ts';
-import {fullText, type JsonSchema, type Message} from '../../base/messages.ts';
+import {fullText, type Message} from '../../base/messages.ts';
 import {oneLine} from '../../base/text.ts';
 import {ModelError} from '../failures.ts';
 import type {Delta, ModelRequest, Reply} from '../model.ts';
 import type {Engine, HistoryItem, LoadedModel} from './engine.ts';
-
-const maxCombined = 4;
-
-const anyValue = {
-	oneOf: [
-		{type: ['string', 'number', 'boolean', 'null']},
-		{type: 'array'},
-		{type: 'object', additionalProperties: true},
-	],
-};
-
-/** Every subset of a few names. Of many: none, each alone, and all. */
-function subsets(names: string[]): string[][] {
-	if (names.length > maxCombined) return [[], ...names.map(name => [name]), names];
-	return Array.from({length: 2 ** names.length}, (_, bits) => names.filter((_, index) => bits & (1 << index)));
-}
-
-function objectShapes({properties = {}, required, additionalProperties}: JsonSchema): object {
-	const fields = Object.entries(properties).map(([name, schema]) => [name, grammarSchema(schema)] as const);
-	if (fields.length === 0)
-		return {
-			type: 'object',
-			additionalProperties: additionalProperties !== false && grammarSchema(additionalProperties),
-		};
-	const optional = Object.keys(properties).filter(name => !(Array.isArray(required) && required.includes(name)));
-	const shape = (chosen: string[]) => ({
-		type: 'object',
-		properties: Object.fromEntries(fields.filter(([name]) => chosen.includes(name) || !optional.includes(name))),
-	});
-	return {oneOf: subsets(optional).map(shape)};
-}
-
-/**
- * A JSON schema in the engine's own dialect, which has no `anyOf` and requires every property that it is given.
- * Bounds and patterns are left out: the executor checks those.
- */
-export function grammarSchema(schema: unknown): object {
-	if (!isRecord(schema)) return anyValue;
-	const {type, anyOf, oneOf = anyOf, items} = schema;
-	if (Array.isArray(oneOf)) return {oneOf: oneOf.map(grammarSchema)};
-	if ('const' in schema) return {const: schema.const};
-	if (Array.isArray(schema.enum)) return {enum: schema.enum};
-	if (Array.isArray(type)) return {oneOf: type.map(one => grammarSchema({...schema, type: one}))};
-	if (type === 'array') return {type, items: grammarSchema(items)};
-	if (type === 'object' || (!type && schema.properties)) return objectShapes(schema);
-	return type ? {type} : anyValue;
-}
 
 /** A loaded model. It holds one evaluated conversation, so it takes one request at a time. */
 export type InferenceContext = {
@@ -104,7 +56,7 @@ async function createContext(engine: Engine, model: LoadedModel, size: number | 
 	}
 
 	async function answer(request: ModelRequest, onDelta: (delta: Delta) => void): Promise<Reply> {
-		const {signal, schema, maxOutput = window} = request;
+		const {signal, maxOutput = window, temperature = sampling.temperature} = request;
 		const history = toHistory(request);
 		const tokens = chat.chatWrapper.generateContextState({chatHistory: history}).contextText.tokenize(model.tokenizer);
 		const room = window - tokens.length - spareTokens;
@@ -119,7 +71,7 @@ async function createContext(engine: Engine, model: LoadedModel, size: number | 
 			...sampling,
 			signal,
 			maxTokens: Math.min(room, maxOutput),
-			grammar: schema && (await llama.createGrammarForJsonSchema(grammarSchema(schema))),
+			temperature,
 			onResponseChunk: ({text, segmentType}) =>
 				text && onDelta({type: segmentType === 'thought' ? 'reasoning' : 'text', text}),
 		});

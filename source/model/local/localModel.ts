@@ -40,7 +40,7 @@ async function load(spec: string, settings: Settings, events: Events, signal: Ab
 /** A model run in this process. `spec` is what follows `local/`: a GGUF path, a Hugging Face name, or nothing. */
 export function localModel(spec: string, settings: Settings, events: Events): Model {
 	const queue = new Queue();
-	const facts: ModelFacts = {nativeTools: false, constrains: true};
+	const facts: ModelFacts = {nativeTools: false};
 	let context: InferenceContext | undefined;
 
 	async function loaded(signal: AbortSignal): Promise<InferenceContext> {

@@ -104,7 +104,7 @@ function toParams(message: Message, before: Message | undefined, quirks: Quirks)
 }
 
 function buildRequest(endpoint: Endpoint, request: ModelRequest): OpenAI.ChatCompletionCreateParamsStreaming {
-	const {system, messages, tools, maxOutput, schema} = request;
+	const {system, messages, tools, maxOutput, temperature} = request;
 	const {model, quirks} = endpoint;
 	const history = prepareHistory(nameOf(endpoint), messages, quirks.shortIds ? validShortId : validCallId);
 	return {
@@ -117,7 +117,7 @@ function buildRequest(endpoint: Endpoint, request: ModelRequest): OpenAI.ChatCom
 		stream: true,
 		stream_options: {include_usage: true},
 		...(quirks.completionCap ? {max_completion_tokens: maxOutput} : {max_tokens: maxOutput}),
-		response_format: schema && {type: 'json_schema', json_schema: {name: 'answer', schema}},
+		temperature,
 		...quirks.extraBody,
 	};
 }

@@ -67,7 +67,6 @@ export class Transcript {
 		const earlier = events.slice(0, -replayedEvents).filter(event => event.type === 'user' || event.type === 'answer');
 		if (earlier.length > 0) this.say(`${count(earlier.length, 'earlier message')} not shown; /export writes them all.`);
 		for (const event of events.slice(-replayedEvents)) {
-			if (event.type === 'answer') this.#show({type: 'request'});
 			this.#show(event);
 		}
 	}
@@ -108,6 +107,8 @@ export class Transcript {
 				this.#reasoning += event.text;
 				break;
 			case 'answer':
+				// A saved answer, or one in Inkling's own words, comes with no request before it.
+				if (!this.#answer) this.#show({type: 'request'});
 				this.stream(event.message.text);
 				this.#endAnswer();
 				break;
