@@ -18,6 +18,9 @@ export function withNotes(output: string, notes: Array<string | false>, details:
 	});
 }
 
+export const sandboxHint =
+	'It ran in a sandbox: no network, no secrets, no home folder or other projects, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.';
+
 export const isolationNote =
 	'It is in a sandbox, so no other command or browser can reach its ports. Start and test a server in one command, or set unsandboxed on both.';
 
@@ -35,7 +38,7 @@ export function endNotes(
 		confined &&
 			exitCode !== 0 &&
 			(output.trim() ? sandboxSigns.test(output) : failsSilently.test(command)) &&
-			'It ran in a sandbox: no network, no secrets, no home folder or other projects, no writes to .git or outside the project. If that is the cause, set unsandboxed to ask the user.',
+			sandboxHint,
 		exitCode === null ? stopped : `Exit code ${exitCode}`,
 	];
 }

@@ -1,9 +1,11 @@
+import {sandboxHint} from '../../tools/commandResult.ts';
 import {UsageError} from '../base/errors.ts';
 import type {ChatEvent, Receipt} from '../base/events.ts';
 import type {CommandRun, Prompt, ResultMessage} from '../base/messages.ts';
 import {oneLine, tail} from '../base/text.ts';
 import type {PluginContext} from '../extensions/extension.ts';
 import type {Plugin, Restart} from '../toolkit/plugin.ts';
+import type {UndoReport} from '../undo/report.ts';
 import type {CheckScripts} from './checkScripts.ts';
 
 type UserCommand = {command: string; title: string; confined: boolean; signal: AbortSignal};
@@ -124,7 +126,8 @@ export class Checks implements Plugin {
 		// A check that may have failed behind `head` has not passed.
 		const exitCode = ran.pipeFailure?.exitCode ?? ran.exitCode;
 		turn.checkRuns.push({...ran, exitCode});
-		return {passed: exitCode === 0, text: result.text};
+		// The model cannot take a check out of the sandbox.
+		return {passed: exitCode === 0, text: result.text.replace(`\n[${sandboxHint}]`, '')};
 	}
 
 	/** Takes the attempt back and starts another, if one is left. Otherwise its work stays, and the turn fails. */
@@ -133,14 +136,12 @@ export class Checks implements Plugin {
 		if (this.#attempt >= settings.attempts) throw new Error(problem);
 		await workspace.jobs.stopAll();
 		await workspace.checkpoints.endTurn();
-		// An attempt that comes back only in part is no fresh start, so it is left whole.
-		const preview = await workspace.checkpoints.rewind([this.#turn.id], {dryRun: true});
-		const obstacles = [...preview.conflicts, ...preview.notCovered].map(({file}) => file);
-		const report = obstacles.length === 0 && (await workspace.checkpoints.rewind([this.#turn.id]));
-		if (!report || report.outcome === 'conflict')
-			throw new Error(
-				`${problem}\nNo other attempt was made, since this one cannot be taken back (${oneLine(obstacles.join(', '))}).`,
-			);
+		const rewind = (dryRun: boolean) => workspace.checkpoints.rewind([this.#turn.id], {dryRun});
+		const isWhole = ({outcome, notCovered}: UndoReport) =>
+			['preview', 'done', 'nothing'].includes(outcome) && notCovered.length === 0;
+		// An attempt that would come back only in part is no fresh start, so it is left as it is.
+		if (!isWhole(await rewind(true)) || !isWhole(await rewind(false)))
+			throw new Error(`${problem}\nNo other attempt was made, since this one cannot be taken back whole.`);
 		events.inform(
 			`Attempt ${this.#attempt} failed the check, and was taken back. Starting attempt ${++this.#attempt} of ${settings.attempts}.`,
 		);
