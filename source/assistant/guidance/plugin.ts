@@ -73,7 +73,8 @@ export function guidance(context: PluginContext, checks: Checks, model: () => Co
 		async afterPrompt(prompt, signal) {
 			turn.prompt = prompt;
 			const {needsGuidance, nativeTools} = await model().facts(signal);
-			return (needsGuidance || nativeTools === false) && (await mayGuide(signal)) ? guide(signal) : undefined;
+			const hasNoTools = nativeTools === false || settings.toolCalls === 'text';
+			return (needsGuidance || hasNoTools) && (await mayGuide(signal)) ? guide(signal) : undefined;
 		},
 
 		shapeRequest: input => turn.guided?.shape(input) ?? input,
