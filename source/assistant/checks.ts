@@ -28,20 +28,24 @@ export function runUserCommand(
 class TurnRecord {
 	id = '';
 	readonly changed = new Set<string>();
+	readonly changedByModel = new Set<string>();
 	readonly checkRuns: CommandRun[] = [];
 	sinceLastChange: CommandRun[] = [];
 	/** What the check itself writes is not the model's work. */
 	isChecking = false;
-	hasModelChangedFiles = false;
 	failedChecks = 0;
 	/** As they were before the model's first call. */
 	checkScripts?: Promise<CheckScripts>;
+
+	get hasModelChangedFiles(): boolean {
+		return this.changedByModel.size > 0;
+	}
 
 	add({changed = [], ran}: ResultMessage): void {
 		for (const file of changed) this.changed.add(file);
 		if (changed.length > 0 && !this.isChecking) {
 			this.sinceLastChange = [];
-			this.hasModelChangedFiles = true;
+			for (const file of changed) this.changedByModel.add(file);
 		}
 		if (ran) this.sinceLastChange.push(ran);
 	}
@@ -134,6 +138,14 @@ export class Checks implements Plugin {
 	async #giveUp(problem: string, output: string): Promise<Restart> {
 		const {settings, workspace, events} = this.#context;
 		if (this.#attempt >= settings.attempts) throw new Error(problem);
+		const {changed, changedByModel} = this.#turn;
+		const others = [...changed].filter(file => !changedByModel.has(file));
+		if (others.length > 0) {
+			const cause = `${oneLine(others.join(', '), 100)} changed while the check ran, and may be your work`;
+			throw new Error(
+				`${problem}\nNo other attempt was made, since ${cause}. If the check writes there, have git ignore it.`,
+			);
+		}
 		await workspace.jobs.stopAll();
 		await workspace.checkpoints.endTurn();
 		const rewind = (dryRun: boolean) => workspace.checkpoints.rewind([this.#turn.id], {dryRun});
@@ -143,7 +155,7 @@ export class Checks implements Plugin {
 		if (!isWhole(await rewind(true)) || !isWhole(await rewind(false)))
 			throw new Error(`${problem}\nNo other attempt was made, since this one cannot be taken back whole.`);
 		events.inform(
-			`Attempt ${this.#attempt} failed the check, and was taken back. Starting attempt ${++this.#attempt} of ${settings.attempts}.`,
+			`Attempt ${this.#attempt} failed the check, and was taken back${changed.size > 0 ? ` (${oneLine([...changed].join(', '))})` : ''}. Starting attempt ${++this.#attempt} of ${settings.attempts}.`,
 		);
 		return {restart: `An earlier attempt was taken back, because the check then said:\n${tail(output, 500)}`};
 	}

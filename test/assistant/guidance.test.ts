@@ -90,6 +90,37 @@ describe('a guided model', () => {
 		expect([(await run(['--mode', mode, '-p', prompt])).code, exists('a')]).toEqual([exitCode, remains]);
 	});
 
+	test('cannot talk its way past a failing test', async () => {
+		const {run} = await small([code(double('n + 2')), ...Array(3).fill('It passes now.')], project);
+		expect(await run(['--mode', 'full', '-p', 'Make `node test.js` pass'])).toMatchObject({code: 1, stdout: ''});
+	});
+
+	test.each([
+		['What does `sh check.sh` do?', 'It makes a file.'],
+		['Fix check.sh', 'Never run this:\n```bash\ntouch ran\n```'],
+	])('runs nothing for %j', async (prompt, reply) => {
+		const {run, exists, read} = await small(Array(5).fill(reply), {
+			'check.sh': 'touch ran\n# It is a check of sorts.\n',
+		});
+		await run(['--mode', 'full', '-p', prompt]);
+		expect([exists('ran'), read('check.sh')]).toEqual([false, expect.stringContaining('of sorts')]);
+	});
+
+	test.each([
+		['README.md', '# Tool\n\nImportant intro.\n\nLicence MIT\n', '## Install\n\n1\n2\n3\n4\n5'],
+		['c.json', '{"a": 1, "b": 2, "c": 3}', '{"a": 5}'],
+	])('cannot replace %s with an excerpt', async (file, content, excerpt) => {
+		const {run, read} = await small(Array(4).fill(code(excerpt)), {[file]: content});
+		expect([(await run(['-p', `Add to ${file}`])).code, read(file)]).toEqual([1, content]);
+	});
+
+	test('has the example after its change left out', async () => {
+		const reply = `${code(double('n * 2'))}\nTry maths.js like this:${code('console.log(double(2));')}`;
+		const {run, read} = await small([reply], project);
+		await run(['-p', 'Fix maths.js']);
+		expect(read('lib/maths.js')).toBe(source('n * 2'));
+	});
+
 	test('is asked for less when its code is cut off', async () => {
 		const {run, read} = await small(
 			[{text: '```js\nfunction double(n) {', finish: 'length'}, code(double('n * 2'))],
@@ -139,7 +170,7 @@ describe('a guided model', () => {
 
 	test("the prompt's test needs permission like any command", async () => {
 		const {run, exists} = await small(['No.', 'No.'], {'test.js': "fs = require('fs'); fs.writeFileSync('ran', '')"});
-		const {stderr} = await run(['-p', 'Why does `node test.js` fail?']);
+		const {stderr} = await run(['-p', 'Make `node test.js` pass']);
 		expect([exists('ran'), stderr]).toEqual([false, expect.stringContaining('--allow')]);
 	});
 
@@ -248,6 +279,7 @@ test.each([
 	['When I run python3 test_a.py, it fails.', 'python3 test_a.py'],
 	['Make npm test pass.', 'npm test'],
 	['Run `npm test; rm -rf x`', 'npm test'],
+	['Fix it, but do not run `npm test`', undefined],
 	['Is node deploy.js safe?', undefined],
 ])('the test that %j names is %s', (prompt, command) => {
 	expect(testCommandIn(prompt)).toBe(command);
@@ -259,6 +291,9 @@ test.each([
 	['In a.json, set the port to 1.', true],
 	['make `npm test` pass without changing the test', true],
 	['How do I rename a branch?', false],
+	['Should I add, remove or rename anything?', false],
+	['Write a haiku', false],
+	['Can you find out why and fix it?', true],
 	["Fix it, but don't change any file yet.", false],
 	['What does add do?', false],
 ])('%j is a plain order to change something: %s', (prompt, expected) => {

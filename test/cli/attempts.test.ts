@@ -53,3 +53,22 @@ test.each([
 	expect(await run([...given, '-p', 'go'])).toMatchObject({code: 2, stderr: expect.stringContaining(cause)});
 	expect(server.requests).toEqual([]);
 });
+
+test('a file that changed only while the check ran is not taken back', async () => {
+	const {run, read} = await setUp(failedAttempt('one'), {a: 'start', keep: ''});
+	const {code, stderr} = await run([
+		'--mode',
+		'full',
+		'--check',
+		'echo saved > mine; false',
+		'--attempts',
+		'2',
+		'-p',
+		'go',
+	]);
+	expect([code, read('mine'), stderr]).toEqual([
+		1,
+		'saved\n',
+		expect.stringContaining('mine changed while the check ran'),
+	]);
+});

@@ -105,3 +105,91 @@ test.each(['return sum(items)', 'for each in sum(items):\n    return items', 'se
 		await expect(mergeCode('a.py', python, code, 'Fix it')).rejects.toThrow('give the whole function');
 	},
 );
+
+const twoClasses =
+	'class A:\n    def run(self):\n        return 1\n\n\nclass B:\n    def run(self):\n        return 1\n';
+const property =
+	'    @property\n    def v(self):\n        return 1\n\n    @v.setter\n    def v(self, to):\n        pass\n';
+const firstTest = "test('one', () => {\n\texpect(f(1)).toBe(1);\n});\n";
+
+test.each([
+	[
+		'a function that was only named',
+		'a.py',
+		'def a():\n    pass\n\ndef total():\n    pass\n',
+		'def a():\n    pass\n',
+		'Fix total',
+		['', ''],
+	],
+	[
+		'decorators',
+		'a.py',
+		'@route("/x")\n@login\ndef f():\n    return 1\n',
+		'def f():\n    return 2\n',
+		'Fix f',
+		['1', '2'],
+	],
+	['a decorated class', 'a.py', '@dataclass\nclass A(B):\n    x = 1\n', 'class A:\n    x = 2\n', 'Fix x', ['1', '2']],
+	[
+		"a class's header",
+		'a.js',
+		'export class A extends B {\n\tf() {\n\t\treturn 1;\n\t}\n}\n',
+		'class A {\n\tf() {\n\t\treturn 2;\n\t}\n}',
+		'Fix f',
+		['1', '2'],
+	],
+	['the other class', 'a.py', twoClasses, 'def run(self):\n    return 2\n', 'Fix B.run', [/1\n$/, '2\n']],
+	[
+		'a getter',
+		'a.py',
+		`class A:\n${property}`,
+		'@v.setter\ndef v(self, to):\n    self._v = to\n',
+		'Fix v',
+		['pass', 'self._v = to'],
+	],
+	[
+		'a variable that an example sets',
+		'a.py',
+		'data = load()\n\ndef f():\n    return 1\n',
+		'def f():\n    return 2\n\ndata = [5]\n',
+		'Fix f',
+		['1', '2'],
+	],
+	[
+		'an earlier test',
+		'a.js',
+		firstTest,
+		firstTest.replace('one', 'two'),
+		'Add a test for two',
+		[/\n$/, `\n\n${firstTest.replace('one', 'two')}`],
+	],
+	[
+		'the place of a route',
+		'a.js',
+		firstTest,
+		firstTest.replace('toBe(1)', 'toBe(2)'),
+		'Fix it',
+		['toBe(1)', 'toBe(2)'],
+	],
+	['imported names', 'a.js', "import {a, b} from './x';\n", "import {a, c} from './x';", 'Use c', ['a, b', 'a, b, c']],
+	[
+		'an overload',
+		'a.ts',
+		'function f(a: 0): 0;\nfunction f(a) {\n\treturn 1;\n}\n',
+		'function f(a) {\n\treturn 2;\n}',
+		'Fix f',
+		['1', '2'],
+	],
+])('keeps %s', async (_what, name, file, code, request, [old, changed]) => {
+	expect(await mergeCode(name, file, code, request)).toBe(file.replace(old, changed));
+});
+
+test.each([
+	['a.py', twoClasses, 'def run(self):\n    return 2\n'],
+	['a.py', 'def f():\n    def inner():\n        return 1\n    return inner\n', 'def inner():\n    return 2\n'],
+	['a.py', python, 'def total(items):\n    # ... existing code ...\n    return 1\n'],
+	['a.py', python, 'class Cart:\n    def size(self): ...\n'],
+	['a.js', "const config = {\n\thost: 'a',\n\tport: 1,\n};\n", 'const config = {\n\t// ...\n\tport: 2,\n};'],
+])('refuses code whose place or content is unclear: %s %#', async (name, file, code) => {
+	await expect(mergeCode(name, file, code, 'Fix it')).rejects.toThrow(/inside|leaves something out/);
+});

@@ -20,6 +20,7 @@ export type Task = {
 	sparesTests: boolean;
 };
 
+const word = /[\p{L}\p{N}_]+/gu;
 const idPrefix = 'code';
 const notContent = /^(sh|bash|shell|console|zsh|diff|output|traceback)$/;
 const fenced = /^([ \t]*)(`{3,}|~{3,})([^\n`]*)\n(.*?)^[ \t]*\2[`~]*[ \t]*$/gms;
@@ -38,11 +39,10 @@ const toCall = (name: string, args: object, problem?: string): Call => ({
 /** Stands for the change that an answer did not get to. */
 export const cutOffCall = () => toCall('edit_file', {}, 'Your reply was too long, and was cut off.');
 
-/** A reply whose only code is one block of shell means that as a command. */
+/** A reply that is nothing but a block of shell means that as a command. Any word beside it may be a warning. */
 export function commandFromBlock(reply: string): Call[] {
-	const [block, ...others] = blocksIn(reply);
-	const isShell = block && others.length === 0 && /^(sh|bash|shell)$/.test(block.language) && block.code.trim();
-	return isShell ? [toCall('run_command', {command: block.code.trim()})] : [];
+	const command = /^```(?:sh|bash|shell)\n((?:(?!```).)+)```$/s.exec(reply.trim())?.[1]?.trim();
+	return command ? [toCall('run_command', {command})] : [];
 }
 
 /** The files that the prompt names, and that do not exist yet. */
@@ -122,10 +122,14 @@ async function place(file: string, before: string, {code}: Block, task: Task): P
 	if (merged !== undefined) return merged;
 	const error = languageOf(file) && (await newSyntaxError(file, '', code));
 	if (error) throw new Error(`your code has a syntax error, at ${error}`);
-	const lineCount = (text: string) => text.trim().split('\n').length;
-	const kept = before.split('\n').filter(line => line.trim() && code.includes(line.trim())).length;
-	const isExcerpt = lineCount(code) < lineCount(before) && kept < lineCount(before) / 2 - 0.5;
-	if (!task.shown.get(file)) throw new Error('the file is too long to write again; use the edit_file action');
+	const known = new Set(`${code} ${task.prompt}`.match(word));
+	const old = [...new Set(before.match(word))];
+	const mayLose = /\b(rewrit|replac|translat|shorten|remov|delet)/i.test(task.prompt)
+		? old.length / 2
+		: old.length / 10;
+	const isExcerpt = old.filter(each => !known.has(each)).length > Math.max(2, mayLose);
+	if (!task.shown.get(file))
+		throw new Error('the file is too long to write again, and its language is not one whose functions can be placed');
 	if (isExcerpt) throw new Error('your block holds only a part of it; give the whole file');
 	return before.endsWith('\n') ? code : code.replace(/\n$/, '');
 }
@@ -148,6 +152,8 @@ export async function callsFromBlocks(reply: string, task: Task, context: Plugin
 		const before = readVisible(file, context);
 		const state = files.get(file) ?? {before, after: before ?? block.code};
 		files.set(file, state);
+		// After the change, a block with no function in it shows how to use that.
+		if (state.after !== before && languageOf(file) && !/\b(def|function|class)\b|=>|\)\s*\{/.test(block.code)) continue;
 		try {
 			// A model often quotes the old code before or after the new.
 			if (before !== undefined && (await place(file, before, block, task)) !== before)

@@ -47,7 +47,11 @@ const bareTest = new RegExp(String.raw`(?<![\w./-])(${runner}(?: [\w-]*[./][\w./
 
 /** The test command that a prompt names. It has only plain words, so it can hold no second command. */
 export function testCommandIn(prompt: string): string | undefined {
-	return (quotedTest.exec(prompt) ?? bareTest.exec(prompt))?.[1]?.replace(/\.$/, '');
+	const found = quotedTest.exec(prompt) ?? bareTest.exec(prompt);
+	const isForbidden = /\b(not|don't|never|without|no need to|avoid)\b[^.]{0,20}\b(run|running|use|execute)\b/i.test(
+		prompt,
+	);
+	return isForbidden ? undefined : found?.[1]?.replace(/\.$/, '');
 }
 
 /** The text of a file of the project that may be read without asking. No mode sends a secret unasked. */

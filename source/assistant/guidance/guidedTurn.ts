@@ -68,6 +68,8 @@ export class GuidedTurn {
 	/** How the prompt's symbols were defined in those files at the start. */
 	#signatures = new Map<string, string>();
 	#wasFailing = false;
+	/** The run since the last change, if it failed. */
+	#failedTest?: TestRun;
 	#wasUnchanged = false;
 	#wasRefused = false;
 	#retries = 0;
@@ -162,24 +164,20 @@ export class GuidedTurn {
 
 		// The user's check has its turn after the answer.
 		const test = this.#context.settings.check ? undefined : await this.#runTest(signal);
+		this.#failedTest = test?.passed === false ? test : undefined;
 		const isFixed = this.#wasFailing && test?.passed;
 		const next = isFixed ? undefined : this.#nextSubject();
 		if (next) {
 			const ask = `${oneLine(this.#prompt, 400)}\nThat is done in ${[...this.#changed].join(', ')}. If ${next} needs a change for it too, write its new code. If not, say only: Done.`;
 			return {note: `${await this.#show(next, signal)}\n\n${ask}`};
 		}
-		if (test?.passed === false)
-			return {
-				note: this.#retry(
-					`does not make ${this.#testCommand} pass`,
-					`${this.#describeFailure(test, 'still fails')}\nFind the real cause, and write the corrected code.`,
-				),
-			};
+		if (this.#failedTest) return {note: this.#retryAfter(this.#failedTest)};
 		return {answer: `Changed ${[...this.#changed].join(', ')}.${test ? ` \`${this.#testCommand}\` passes.` : ''}`};
 	}
 
 	/** The model has answered with no calls. Gives a reason to send it back to work, if there is one. */
 	review(): string | undefined {
+		if (this.#failedTest && !this.#wasRefused) return this.#retryAfter(this.#failedTest);
 		if (!this.wantsChange || this.#wasRefused || this.#changed.size > 0) return undefined;
 		if (this.#wasUnchanged)
 			return this.#retry(
@@ -204,6 +202,11 @@ export class GuidedTurn {
 				(testCommandIn(this.#prompt) ?? this.#context.settings.check ?? '').split(' ').includes(file),
 			sparesTests: this.#wasFailing || /\b(fail|pass)/i.test(this.#prompt),
 		};
+	}
+
+	#retryAfter(test: TestRun): string {
+		const note = `${this.#describeFailure(test, 'still fails')}\nFind the real cause, and write the corrected code.`;
+		return this.#retry(`does not make ${test.command} pass`, note);
 	}
 
 	#retry(fault: string, note: string): string {
@@ -246,7 +249,7 @@ export class GuidedTurn {
 		const command = this.#testCommand;
 		if (settings.check && this.wantsChange)
 			return {command: settings.check, ...(await this.#checks.run(settings.check, signal))};
-		if (!command) return undefined;
+		if (!command || !this.wantsChange) return undefined;
 		const result = await executor.runTool('run_command', {command}, signal);
 		signal.throwIfAborted();
 		if (result.ran) return {command, passed: result.status === 'done', text: result.text};

@@ -1,3 +1,5 @@
+import {existsSync} from 'node:fs';
+import path from 'node:path';
 import type {Call, Prompt} from '../../base/messages.ts';
 import type {PluginContext} from '../../extensions/extension.ts';
 import type {Connection} from '../../model/model.ts';
@@ -11,13 +13,22 @@ import type {GuidedTurn} from './guidedTurn.ts';
 const capableSize = 14e9;
 const maxStumbles = 2;
 
-const changeVerb =
-	/(?:^|[.!?:;,]\s+|\n|\b(?:please|and|then|also|now|you|about|let's)\s+)(?:fix|add|creat|writ|rewrit|mak|chang|renam|remov|delet|updat|replac|implement|refactor|mov|edit|set|correct|repair|append|insert|convert|bump|put)(?:e|t?ing)?\b(?! sure| me\b)/i;
+const verb = String.raw`(?:(?:fix|add|creat|rewrit|mak|chang|renam|remov|delet|updat|replac|implement|refactor|mov|edit|set|correct|repair|append|insert|convert|bump|put)(?:e|t?ing)?\b(?! sure| me\b)|write\b(?=.*(?:\w\.\w|\b(?:function|class|tests?)\b)))`;
+const order = new RegExp(String.raw`(?:^|[:;,]\s+|\b(?:please|and|then|also|now|you|let's)\s+)${verb}`, 'i');
+const politeOrder = new RegExp(
+	String.raw`\b(?:(?:can|could|would|will|don't) you(?: please)?(?: [\w ]+ and)?|how about) ${verb}`,
+	'i',
+);
 const wordsOnly =
-	/\b(?:not|don't|never|without) \w+ (?:any|it\b|files?\b|the (?:code|files?)\b)|\b(?:explain|describe|example|how (?:do|would|can|could|should|to))\b/i;
+	/\b(?:not|don't|never|without) \w+ (?:any|it\b|files?\b|the (?:code|files?)\b)|\b(?:explain|describe|example|tell me|how (?:do|would|can|could|should|to))\b/i;
 
 /** True only of a plain English order to change something. False means that it cannot be told from the words. */
-export const ordersChange = (prompt: string) => changeVerb.test(prompt) && !wordsOnly.test(prompt);
+export function ordersChange(prompt: string): boolean {
+	const sentences = prompt.slice(0, 4000).split(/(?<=[.!?])\s+|\n/);
+	return (
+		!wordsOnly.test(prompt) && sentences.some(sentence => (sentence.endsWith('?') ? politeOrder : order).test(sentence))
+	);
+}
 
 type TurnState = {
 	prompt: Prompt;
@@ -60,6 +71,9 @@ export function guidance(context: PluginContext, checks: Checks, model: () => Co
 		const isTool = (name: string) => findTool(registry, name) !== undefined;
 		return text.includes('{') ? readAnswer(text, {taught: true, isTool}).calls : [];
 	}
+
+	const namesFile = (text: string) =>
+		(text.slice(0, 4000).match(/[\w./-]+\.\w+/g) ?? []).some(name => existsSync(path.resolve(settings.project, name)));
 
 	const needsProperCall = (names: string) =>
 		`Your reply holds a call to ${names} written as text after other words, so it was not run. If you meant it, ` +
@@ -104,8 +118,7 @@ export function guidance(context: PluginContext, checks: Checks, model: () => Co
 				turn.wasReminded = true;
 				return needsProperCall(names);
 			}
-			const isIdle =
-				turn.calls === 0 && hasUsedTools !== model() && (isOrder || /\w\.[a-z]{1,4}\b/.test(turn.prompt.text));
+			const isIdle = turn.calls === 0 && hasUsedTools !== model() && (isOrder || namesFile(turn.prompt.text));
 			const note = names || isIdle ? await takeOver('does not use its tools', signal) : undefined;
 			if (note) return note;
 			if (names && isOrder)

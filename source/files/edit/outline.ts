@@ -54,7 +54,17 @@ async function outlinePython(text: string): Promise<Statement[] | undefined> {
 function scriptName(node: BabelNode | null | undefined): string | undefined {
 	if (!node) return undefined;
 	if (node.type === 'Identifier') return node.name;
-	if (node.type === 'VariableDeclaration') return scriptName(node.declarations[0]?.id);
+	// An overload's signature is not its function, nor is one of several variables their statement.
+	if (node.type === 'TSDeclareFunction' || node.type === 'TSDeclareMethod') return undefined;
+	if (node.type === 'VariableDeclaration')
+		return node.declarations[1] ? undefined : scriptName(node.declarations[0]?.id);
+	// A test or a route is known by its title.
+	if (node.type === 'ExpressionStatement' && node.expression.type === 'CallExpression') {
+		const [title, ...rest] = node.expression.arguments;
+		const isRegistration = title?.type === 'StringLiteral' && rest.some(each => each.type.includes('Function'));
+		const {callee} = node.expression;
+		return isRegistration ? `${scriptName('property' in callee ? callee.property : callee)} ${title.value}` : undefined;
+	}
 	if ('key' in node) return scriptName(node.key);
 	return 'id' in node ? scriptName(node.id) : undefined;
 }
