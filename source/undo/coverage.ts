@@ -26,7 +26,10 @@ export const budgetFor = (options: Places & {budget?: Budget}): Budget =>
 	options.budget ?? (holdsHome(options) ? homeBudget : projectBudget);
 
 /** The ignore files in force, innermost first. `start` is where a path becomes relative to the file's folder. */
-export type IgnoreRules = Array<{start: number; patterns: Ignore}>;
+export type IgnoreRules = Array<{
+	start: number;
+	patterns: {test(path: string): {ignored: boolean; unignored: boolean}};
+}>;
 
 const rulesSizeLimit = megabyte;
 

@@ -92,7 +92,10 @@ describe('a guided model', () => {
 
 	test('cannot talk its way past a failing test', async () => {
 		const {run} = await small([code(double('n + 2')), ...Array(3).fill('It passes now.')], project);
-		expect(await run(['--mode', 'full', '-p', 'Make `node test.js` pass'])).toMatchObject({code: 1, stdout: ''});
+		expect(await run(['--mode', 'full', '-p', 'Make `node test.js` pass'])).toMatchObject({
+			code: 1,
+			stderr: expect.stringContaining('does not make'),
+		});
 	});
 
 	test.each([

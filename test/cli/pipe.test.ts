@@ -108,6 +108,7 @@ describe('output formats', () => {
 			permission_denials: [{tool_name: 'delete_file', tool_use_id: expect.any(String), tool_input: {file: 'a.txt'}}],
 			files_changed: ['a.txt'],
 			checks: [],
+			attempts: 1,
 			check_scripts_changed: [],
 		});
 	});
