@@ -220,7 +220,7 @@ async function streamOnce(endpoint: Endpoint, request: ModelRequest, onDelta: (d
 	let finish = '';
 	let usage: Received<ChunkUsage> | undefined;
 	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint);
-	const response = await callOpenAI(endpoint, request.signal, client => client.chat.completions.create(body));
+	const response = await callOpenAI(endpoint, request.signal, '/chat/completions', body);
 	const finished = await readEvents(endpoint, response, (chunk: Received<Chunk>) => {
 		const choice = chunk.choices?.[0];
 		const error = chunk.x_groq?.error ?? choice?.error;

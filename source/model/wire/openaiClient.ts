@@ -1,5 +1,5 @@
 import type {IncomingMessage} from 'node:http';
-import {type APIPromise, OpenAI} from 'openai';
+import {OpenAI} from 'openai';
 import {type Endpoint, keyHeaders} from '../endpoint.ts';
 import {sendTo} from '../http.ts';
 
@@ -15,7 +15,8 @@ const maxTimerMs = 2 ** 31 - 1;
 export async function callOpenAI(
 	endpoint: Endpoint,
 	signal: AbortSignal,
-	call: (client: OpenAI) => APIPromise<unknown>,
+	route: string,
+	body: object,
 ): Promise<IncomingMessage> {
 	let sent: Promise<IncomingMessage> | undefined;
 
@@ -37,7 +38,9 @@ export async function callOpenAI(
 		timeout: maxTimerMs,
 		logLevel: 'off',
 	});
-	const failure = await call(client)
+	// Given an object, the client asks whether it is a form, which makes Node load all of its `fetch`: 20 ms and 5 MB.
+	const failure = await client
+		.post(route, {body: JSON.stringify(body), headers: {'content-type': 'application/json'}})
 		.asResponse()
 		.catch((error: unknown) => error);
 	// The client's errors hide the cause, so the request's own outcome counts.

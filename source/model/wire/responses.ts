@@ -107,7 +107,7 @@ export async function streamResponses(
 	// An item's content comes twice: in pieces, then whole.
 	const [pieceMeter, itemMeter] = [new AnswerMeter(endpoint), new AnswerMeter(endpoint)];
 	const body = withoutRefusedFields(buildRequest(endpoint, request), endpoint);
-	const response = await callOpenAI(endpoint, request.signal, client => client.responses.create(body));
+	const response = await callOpenAI(endpoint, request.signal, '/responses', body);
 	await readEvents(endpoint, response, (event: StreamEvent) => {
 		const {type, delta: text} = event;
 		if (text && (type === 'response.output_text.delta' || type === 'response.refusal.delta')) {
