@@ -41,14 +41,15 @@ const copyFlags = process.platform === 'darwin' ? ['-p'] : ['--attributes-only',
 
 /**
  * Gives `to` the ACL and extended attributes of `from`, by the system's `cp`, since Node can neither read nor set them.
+ * If `to` is a folder, it gets a file of the same name for each of `from`.
  * It may change the content and mode of `to`. After `false`, only writing `from` in place is sure to keep them.
  */
-export function copyAttributes(from: PathLike, to: PathLike): boolean {
-	const [source, target] = [String(from), String(to)];
+export function copyAttributes(from: PathLike[], to: PathLike): boolean {
+	const files = [...from, to].map(String);
 	// An argument cannot hold a name that is not UTF-8.
-	if (`${source}${target}`.includes('\ufffd')) return false;
+	if (files.some(file => file.includes('\ufffd'))) return false;
 	const {spawnSync} = process.getBuiltinModule('node:child_process');
-	return spawnSync('cp', [...copyFlags, '--', source, target], {env: {PATH: systemPath}, stdio: 'ignore'}).status === 0;
+	return spawnSync('cp', [...copyFlags, '--', ...files], {env: {PATH: systemPath}, stdio: 'ignore'}).status === 0;
 }
 
 /** How a system declines to change an owner: not this user's to give, unknown in a container, or not on this disk. */
@@ -133,7 +134,7 @@ function replace(save: Save, stats: Stats): boolean {
 	const {file, bytes} = save;
 	return withTemporary(file, temporary => {
 		fs.writeFileSync(temporary, '', {flag: 'wx', mode: 0o600});
-		if (!copyOwner(stats, temporary) || !copyAttributes(file, temporary)) return false;
+		if (!copyOwner(stats, temporary) || !copyAttributes([file], temporary)) return false;
 		overwrite(temporary, bytes);
 		// Writing clears the set-id bits.
 		fs.chmodSync(temporary, stats.mode);

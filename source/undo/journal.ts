@@ -141,7 +141,10 @@ export function stepsIn(store: string): StepFile[] {
 /** What an undo writes beside a file before renaming it. Named after the step, so that recovery can find it. */
 export const temporaryName = (step: string): string => `.inkling-${step}.tmp`;
 
-/** That, or what a file tool writes. It is never anybody's work. */
+/** The folder in which an undo makes many of those at once. */
+export const batchFolderName = (step: string): string => temporaryName(`${step}-batch`);
+
+/** Those, or what a file tool writes. It is never anybody's work. */
 export const isTemporaryName = (name: string): boolean => name.startsWith('.inkling-') && name.endsWith('.tmp');
 
 const version = 2;

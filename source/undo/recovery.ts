@@ -1,5 +1,5 @@
 // Closing the steps of instances that died.
-import {rmSync} from 'node:fs';
+import {type RmOptions, rmSync} from 'node:fs';
 import path from 'node:path';
 import {messageOf, unlessFailing} from '../base/errors.ts';
 import {readOthersWork} from './authors.ts';
@@ -7,6 +7,7 @@ import {Blobs} from './blobs.ts';
 import {childPath, fsPath, type RawPath, rawNames, toRawPath, unlessDenied} from './disk.ts';
 import {netChanges} from './entry.ts';
 import {
+	batchFolderName,
 	isRunning,
 	isTemporaryName,
 	Journal,
@@ -26,10 +27,10 @@ const crashedSteps = (store: Store) => stepsIn(store.folder).filter(step => step
 
 const foldersOf = (files: RawPath[]) => new Set(files.map(file => path.dirname(file)));
 
-function removeFrom(folders: Iterable<RawPath>, matches: (name: string) => boolean): void {
+function removeFrom(folders: Iterable<RawPath>, matches: (name: string) => boolean, options?: RmOptions): void {
 	for (const folder of folders)
 		for (const name of unlessDenied(() => rawNames(folder)) ?? [])
-			if (matches(name)) unlessFailing(() => rmSync(fsPath(childPath(folder, name))));
+			if (matches(name)) unlessFailing(() => rmSync(fsPath(childPath(folder, name)), options));
 }
 
 /** Clears away what was half written. */
@@ -42,7 +43,9 @@ function tidyUp(store: Store, step: string, records: JournalRecord[], blobs: Blo
 	} else if (!records.at(-1)?.finished) {
 		const changes = records.flatMap(record => record.changes ?? []);
 		const folders = changes.map(({path: file, git}) => (git ? file.slice(0, -git.name.length) : path.dirname(file)));
-		removeFrom(new Set(folders), name => name === temporaryName(step));
+		removeFrom(new Set(folders), name => [temporaryName(step), batchFolderName(step)].includes(name), {
+			recursive: true,
+		});
 		finishTornWrites(changes, blobs);
 	}
 }

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import {unlessFailing} from '../base/errors.ts';
-import {copyAttributes} from '../files/save.ts';
 import {changeLimit} from '../files/textFile.ts';
+import {Blanks} from './blanks.ts';
 import {type BlobRef, type Blobs, piecesOf} from './blobs.ts';
 import {
 	BorrowedModes,
@@ -73,12 +73,14 @@ class Restorer {
 	readonly modes = new BorrowedModes();
 	readonly #blobs: Blobs;
 	readonly #step: string;
+	readonly blanks: Blanks;
 	/** The folders that have been found to be real, with no link above them, and their inodes. */
 	readonly #reached = new Map<RawPath, number>();
 
-	constructor(blobs: Blobs, step: string) {
+	constructor(blobs: Blobs, step: string, changes: Change[]) {
 		this.#blobs = blobs;
 		this.#step = step;
+		this.blanks = new Blanks(step, changes);
 	}
 
 	move(from: RawPath, to: RawPath): void {
@@ -120,9 +122,8 @@ class Restorer {
 			!isInPlace(before, after) &&
 			this.#replace(file, temporary => {
 				if (before.kind === 'file') {
-					fs.writeFileSync(temporary, '', {flag: 'wx', mode: 0o600});
 					// Undo must not write through a hard link that the turn made, even to keep attributes.
-					if (!copyAttributes(fsPath(file), temporary) && !before.inode) return false;
+					if (!this.blanks.make(file, temporary) && !before.inode) return false;
 					fs.chmodSync(temporary, after.mode | 0o200);
 				}
 				writeBlob(temporary, before.kind === 'file' ? 'w' : 'wx', after.blob, this.#blobs, before.kind === 'file');
@@ -192,7 +193,7 @@ class Restorer {
 
 /** Carries out a plan. Wherever it is stopped, each file is as it was or as planned. */
 export function restore({changes, moves}: Plan, project: RawPath, blobs: Blobs, step: string): void {
-	const restorer = new Restorer(blobs, step);
+	const restorer = new Restorer(blobs, step, changes);
 	try {
 		for (const {from, entry} of moves) restorer.move(from, waitingPlace(project, entry));
 		for (const change of changes.toReversed()) restorer.remove(change);
@@ -201,6 +202,7 @@ export function restore({changes, moves}: Plan, project: RawPath, blobs: Blobs, 
 		for (const change of changes) if (change.after.kind !== 'folder') restorer.write(change);
 		for (const {path: file, after} of changes) if (after.kind === 'file') restorer.relink(file, after);
 	} finally {
+		restorer.blanks.clear();
 		restorer.modes.giveBack();
 	}
 }

@@ -7,6 +7,7 @@ import {projectWith} from '../support/assistant.ts';
 import {runCli, setUp} from '../support/cli.ts';
 import {needs, scratch} from '../support/scratch.ts';
 import {call, calls, scriptedServer} from '../support/server.ts';
+import {settle} from '../undo/support.ts';
 
 const conflict = 'was changed by someone else';
 
@@ -108,5 +109,28 @@ test.for([
 	]) {
 		await run(args);
 		expect([read('f'), access()]).toEqual([content, before]);
+	}
+});
+
+test('files that are restored together each keep their own attributes', async context => {
+	for (const program of ['setfacl', 'setfattr']) needs(context, program);
+	const names = ['acl', 'plain', 'sub/acl', 'sub/plain', 'tagged'];
+	const edits = names.map(file => ['edit_file', {file, old_text: 'old', new_text: 'new'}]);
+	const files = Object.fromEntries(names.map(name => [name, `old ${name}`]));
+	const {run, read, project} = await setUp([calls(...edits), 'Done.'], files);
+	const shell = command => execFileSync('sh', ['-ec', command], {cwd: project, encoding: 'utf8'});
+	const access = () => shell(`ls -A . sub; stat -c %a ${names.join(' ')}; getfattr -d -m - ${names.join(' ')}`);
+	shell('setfacl -m u:1234:rw acl; setfacl -m u:5678:r sub/acl; setfacl -d -m u:1234:rw .');
+	shell('setfattr -n user.origin -v mine tagged; chmod 4755 sub/plain');
+	const before = access();
+	for (const [args, word] of [
+		[['-p', 'go'], 'new'],
+		[['undo'], 'old'],
+		[['redo'], 'new'],
+	]) {
+		// A file that has only just changed is left out of a batch.
+		await settle();
+		await run(args);
+		expect([names.map(name => read(name)), access()]).toEqual([names.map(name => `${word} ${name}`), before]);
 	}
 });

@@ -4,7 +4,7 @@ import {setUp} from '../support/cli.ts';
 import {call} from '../support/server.ts';
 import {openTerminal} from '../support/terminal.ts';
 import {commandsEnded, killedAtChange} from './kills.ts';
-import {manyFiles, treeOf} from './support.ts';
+import {manyFiles, settle, treeOf} from './support.ts';
 
 const full = ['-p', 'tidy up', '--mode', 'full'];
 
@@ -104,3 +104,13 @@ test.each([[['undo', 'redo', 'undo']], [['redo', 'undo']]])(
 		}
 	},
 );
+
+test('an undo killed among the files of one folder is finished by the next, and leaves nothing behind', async () => {
+	const script = [call('run_command', {command: 'echo new | tee a b c'}), 'Done.'];
+	const folder = await setUp(script, {a: 'old', b: 'old', c: 'old'});
+	const start = treeOf(folder.project);
+	await folder.run(full);
+	await settle();
+	expect((await folder.run(['undo'], {env: killedAtChange(folder, {mark: '-batch.tmp/b'})})).code).toBe(null);
+	expect([(await folder.run(['undo'])).code, treeOf(folder.project)]).toEqual([0, start]);
+});
