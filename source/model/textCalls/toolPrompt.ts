@@ -31,7 +31,7 @@ export function toolPrompt(tools: ToolSpec[]): string {
 }
 
 /** Spaced as models write it. Shown `":"`, a small one copies that, and then starts its strings badly. */
-export function actionText(action: object): string {
+function actionText(action: object): string {
 	const fields = Object.entries(action).map(([key, value]) => `${JSON.stringify(key)}: ${JSON.stringify(value)}`);
 	return `{${fields.join(', ')}}`;
 }
