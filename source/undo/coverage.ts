@@ -69,12 +69,31 @@ const cacheNames = new Set([
 	...['.gradle', '.dart_tool', '.stack-work', '.zig-cache', '.ccache'],
 ]);
 
-/** These could be anything, so they count only where they are ignored too. */
-const buildName =
-	/^(?:[._]?(?:build|cache)|_site|\.output|build[-_].+|cmake-build-.+|dist(?:-.+)?|out|target|bin|obj|coverage|vendor|deps|Pods|DerivedData|\.yarn|\.nx|\.terraform)$/;
+/** Names that only a tool gives, though a project may keep what is in them. */
+const toolFolderName = /^(?:_site|\.output|cmake-build-.+|Pods|DerivedData|\.yarn|\.nx|\.terraform)$/;
 
-export function rebuildableByName(name: string, ignored: boolean): TreeNode['rebuildable'] {
-	return cacheNames.has(name) ? 'cache' : ignored && buildName.test(name) ? 'build' : undefined;
+/** These could hold anything, so each needs beside it the manifest of a tool that makes it. */
+const buildFolders: Array<[name: RegExp, manifest: RegExp]> = [
+	[/^(?:dist(?:-.+)?|build|coverage)$/, /^package\.json$/],
+	[/^(?:dist|build)$/, /^(?:pyproject\.toml|setup\.py)$/],
+	[/^build$/, /^(?:(?:build|settings)\.gradle(?:\.kts)?|pubspec\.yaml)$/],
+	[/^_?build(?:[-_].+)?$/, /^(?:CMakeLists\.txt|meson\.build)$/],
+	[/^(?:_build|deps)$/, /^(?:mix\.exs|rebar\.config|dune-project)$/],
+	[/^\.build$/, /^Package\.swift$/],
+	[/^out$/, /^(?:next\.config\.\w+|foundry\.toml|build\.mill|\.gn)$/],
+	[/^target$/, /^(?:Cargo\.toml|pom\.xml|build\.sbt|project\.clj)$/],
+	[/^(?:bin|obj)$/, /\.(?:cs|fs|vb)proj$/],
+	[/^vendor$/, /^(?:go\.mod|composer\.json|Gemfile)$/],
+];
+
+/** Build output counts only where it is ignored too. `siblings` are the names in the folder above. */
+export function rebuildableByName(name: string, ignored: boolean, siblings: string[]): TreeNode['rebuildable'] {
+	if (cacheNames.has(name)) return 'cache';
+	if (!ignored) return undefined;
+	const hasManifest = buildFolders.some(
+		([folder, manifest]) => folder.test(name) && siblings.some(sibling => manifest.test(sibling)),
+	);
+	return hasManifest || toolFolderName.test(name) ? 'build' : undefined;
 }
 
 /** A Python environment or a CMake build can share its folder with source, so those too must be ignored to count. */

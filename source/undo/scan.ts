@@ -23,6 +23,7 @@ import {
 	BorrowedModes,
 	childPath,
 	fromRawPath,
+	identityOf,
 	matchesStamp,
 	mayList,
 	type RawPath,
@@ -35,6 +36,7 @@ import {
 } from './disk.ts';
 import {absent, deniedReason, gitReason, isGitName, saveEntry, type UncoveredEntry, uncovered} from './entry.ts';
 import {isTemporaryName} from './journal.ts';
+import {MovedData} from './movedData.ts';
 import type {Found, Rescan} from './rescan.ts';
 import type {Store} from './store.ts';
 import type {TreeNode} from './tree.ts';
@@ -64,6 +66,8 @@ type Folder = Found &
 		rules: IgnoreRules;
 		zone: Zone;
 		rank: number;
+		/** Once it has been entered. */
+		names?: string[];
 		children: Array<TreeNode | undefined>;
 	};
 
@@ -95,6 +99,7 @@ export class Scan {
 	readonly #started = Date.now();
 	#pauseAt = Date.now() + sliceMs;
 	#room: number;
+	#movedData?: MovedData;
 
 	constructor(store: Store, blobs: Blobs, rescan?: Rescan) {
 		this.#store = store;
@@ -120,6 +125,7 @@ export class Scan {
 		const path = toRawPath(this.#store.options.project);
 		const stats = rawStats(path);
 		if (!stats?.isDirectory()) return {name: '', path, entry: stats ? saveEntry(path, stats, this.#blobs) : absent};
+		this.#movedData = new MovedData(old);
 		const rules = rulesAbove(this.#store.options);
 		const root: Folder = {
 			name: '',
@@ -177,9 +183,11 @@ export class Scan {
 			const isHidden = this.#isHome && name.startsWith('.');
 			const ignored = parent.zone === 'project' && (isHidden || isIgnored(parent.rules, path, true));
 			const asBefore = matchesStamp(old?.stamp, found.stats) && old?.rebuildable === 'cache' ? 'cache' : undefined;
-			folder.rebuildable = rebuildableByName(name, ignored) ?? asBefore;
+			folder.rebuildable = rebuildableByName(name, ignored, parent.names ?? []) ?? asBefore;
 			folder.ignored = ignored || !!folder.rebuildable || undefined;
 		}
+		if ((folder.rebuildable || isRebuildable(parent.zone)) && this.#movedData?.has(identityOf(found.stats)))
+			Object.assign(folder, {ignored: true, rebuildable: undefined});
 		if (folder.rebuildable) folder.zone = 'rebuildable';
 		else if (folder.ignored) folder.zone = 'ignored';
 		if (folder.zone === 'project') return this.#defer(folder, old?.count ? ranks.assets : ranks.source);
@@ -197,7 +205,7 @@ export class Scan {
 		if (!isKnown && needed > this.#budget.entries) return this.#leaveOut(folder, budgetReason, needed);
 
 		this.#modes.borrow(path, stats, mayList);
-		const listed = isCurrent ? old?.children : undefined;
+		const listed = isCurrent && old?.entry.kind === 'folder' ? old.children : undefined;
 		const names = listed?.map(child => child.name) ?? unlessDenied(() => rawNames(path));
 		if (!names || (names.length > 0 && !listed && !unlessDenied(() => rawStats(childPath(path, '.')) ?? true)))
 			return this.#leaveOut(folder, deniedReason);
@@ -226,6 +234,7 @@ export class Scan {
 	async #enter(parent: Folder, names: string[], listed: TreeNode[] | undefined): Promise<void> {
 		if (parent.zone === 'project' && names.includes('.gitignore'))
 			parent.rules = withIgnoreFile(parent.path, parent.rules);
+		parent.names = names;
 		this.#entered.set(parent.path, parent);
 		const known = listed ? undefined : new Map(parent.old?.children?.map(child => [child.name, child]));
 		for (const [index, name] of names.entries()) {
@@ -314,8 +323,12 @@ export class Scan {
 		const {name, path, stats, old, ignored, rebuildable} = found;
 		// Git writes in its folder all the time, which must not make a new node of every folder above.
 		const stamp = entry.isFolder && entry.reason !== gitReason ? this.#stampWhileUncovered(stats, old) : undefined;
-		const node = {name, path, entry, stamp, ignored, rebuildable, count};
-		const describe = ({entry, stamp, count}: TreeNode) => JSON.stringify([entry, stamp, count]);
+		const node: TreeNode = {name, path, entry, stamp, ignored, rebuildable, count};
+		if (this.#movedData?.has(entry.identity))
+			Object.assign(node, {wasMoved: true, entry: {...entry, isRebuildable: undefined}});
+		else if (entry.isRebuildable && entry.isFolder) node.children = this.#movedData?.nodesIn(path);
+		const describe = ({entry, stamp, count, wasMoved, children}: TreeNode) =>
+			JSON.stringify([entry, stamp, count, wasMoved, children?.map(child => [child.name, child.entry])]);
 		return this.#note(old?.entry.kind === 'uncovered' && describe(old) === describe(node) ? old : node);
 	}
 
@@ -325,7 +338,7 @@ export class Scan {
 	}
 
 	#note(node: TreeNode): TreeNode {
-		this.uncovered.push(node);
+		this.uncovered.push(node, ...(node.children ?? []));
 		return node;
 	}
 

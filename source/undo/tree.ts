@@ -16,6 +16,9 @@ export type TreeNode = {
 	rebuildable?: 'cache' | 'build';
 	/** Of a folder that did not fit: the fewest entries that it would take. */
 	count?: number;
+	/** Uncovered data that has been moved. No cache that it lies in makes it rebuildable. */
+	wasMoved?: boolean;
+	/** An uncovered folder has only the data that was moved into it. */
 	children?: TreeNode[];
 	/** The children as saved; filled in on first need. */
 	listing?: BlobRef;

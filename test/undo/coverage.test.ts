@@ -51,10 +51,38 @@ describe('past the budget', () => {
 
 	test('caches and build output stay writable, and are not counted as changes', async () => {
 		const rebuildable = ['node_modules', 'dist', 'tagged'].map(name => manyFiles(name, 150));
-		const folder = await overBudget(Object.assign({'tagged/CACHEDIR.TAG': ''}, ...rebuildable));
+		const folder = await overBudget(Object.assign({'tagged/CACHEDIR.TAG': '', 'package.json': '{}'}, ...rebuildable));
 		folder.sh('printf "\ndist" >> .gitignore');
 		expect(await readOnlyIn(folder)).toEqual(['big.log', 'data']);
 		expect((await folder.turn('touch node_modules/new dist/new tagged/new')).changed).toEqual([]);
+	});
+
+	test.each(['out', 'bin', 'vendor', 'deps', 'target', 'cache'])('%s is data without its manifest', async name => {
+		const files = {[`${name}/model`]: '', [`${name}/results`]: 'r', 'package.json': '{}', '.gitignore': name};
+		const folder = undoable(files, {budget});
+		fs.truncateSync(folder.at(`${name}/model`), 300 * megabyte);
+		expect(await readOnlyIn(folder)).toEqual([`${name}/model`]);
+		await folder.turn(`rm ${name}/results`);
+		await folder.checkpoints.undo();
+		expect(folder.read(`${name}/results`)).toBe('r');
+	});
+
+	test.each([
+		['mkdir node_modules; mv models node_modules', 'node_modules/models/big', {}],
+		['mv models node_modules', 'node_modules/models/big', {'node_modules/a': ''}],
+		['mv models node_modules/1', 'node_modules/1/models/big', manyFiles('node_modules', 1100)],
+		['mv models .venv', '.venv/big', {}],
+		['mv data .venv', '.venv', {}],
+		['mkdir .venv; mv data .venv', '.venv/data', {}],
+	])('data stays read-only, and can go back, after %s', async (command, place, more) => {
+		const folder = await overBudget({...more, 'models/big': ''});
+		const {turn, open, at, exists} = folder;
+		fs.truncateSync(at('models/big'), 300 * megabyte);
+		await turn(command);
+		for (const checkpoints of [folder.checkpoints, open(), open()])
+			expect(await readOnlyIn({...folder, checkpoints})).toContain(place);
+		await open().undo();
+		expect([exists('models/big'), exists('data/3/13.js'), exists(place)]).toEqual([true, true, false]);
 	});
 
 	test('too many read-only paths give way to the folder that holds them', async () => {
