@@ -119,11 +119,13 @@ export class Checks implements Plugin {
 
 	/** Runs the check, as a part of this turn's receipt. */
 	async run(command: string, signal: AbortSignal): Promise<{passed: boolean; text: string}> {
-		const {permissions} = this.#context;
+		const {permissions, workspace} = this.#context;
 		const turn = this.#turn;
 		const confined = permissions.mode !== 'full' && !(await permissions.sandbox.problem());
 		turn.isChecking = true;
-		const result = await runUserCommand(this.#context, {command, title: `Check ${oneLine(command)}`, confined, signal});
+		const result = await workspace.checkpoints.duringCheck(() =>
+			runUserCommand(this.#context, {command, title: `Check ${oneLine(command)}`, confined, signal}),
+		);
 		turn.isChecking = false;
 		signal.throwIfAborted();
 		const ran = result.ran ?? {command, exitCode: null};

@@ -19,6 +19,7 @@ const wholeProject = './';
 type OpenTurn = TurnHeader & {
 	/** It was made for calls outside any turn, and ends with the last of them. */
 	isImplicit?: boolean;
+	isChecking?: boolean;
 	calls: number;
 	recorder?: Promise<Recorder>;
 	background?: Promise<Release | undefined>;
@@ -59,6 +60,17 @@ export class Checkpoints {
 		} catch (error) {
 			await leave();
 			throw this.#saveError(error);
+		}
+	}
+
+	/** Runs the turn's check, whose changes are told apart from the model's. */
+	async duringCheck<Result>(run: () => Promise<Result>): Promise<Result> {
+		const turn = this.#turn;
+		if (turn) turn.isChecking = true;
+		try {
+			return await run();
+		} finally {
+			if (turn) turn.isChecking = false;
 		}
 	}
 
@@ -113,6 +125,7 @@ export class Checkpoints {
 	}
 
 	async #hold(turn: OpenTurn, scope: Scope, isConfined?: boolean, leave?: () => Promise<void>): Promise<Release> {
+		const {isChecking} = turn;
 		turn.recorder ??= this.#queue.run(async () =>
 			(await import('./recovery.ts')).startRecording(await this.#openStore(), {id: turn.id, label: turn.label}),
 		);
@@ -124,7 +137,7 @@ export class Checkpoints {
 		opening.catch(() => {});
 		// Waiting for another instance must not hold up the queue, through which our own locks are let go.
 		const unlock = scope === 'project' ? undefined : await opening.then(() => this.#store?.locks.take(scope));
-		const announced = opening.then(recorder => ({recorder, hold: recorder.announce(scope, isConfined)}));
+		const announced = opening.then(recorder => ({recorder, hold: recorder.announce(scope, isConfined, isChecking)}));
 		announced.catch(() => {});
 		const saving = this.#queue.run(async () => {
 			if (scope !== 'project' && this.#turn !== turn) throw new Error('the turn has ended');

@@ -36,6 +36,8 @@ export type JournalRecord = {
 	unseen?: RawPath[];
 	/** What changed while commands of two instances ran, and was recorded by the other. */
 	ceded?: RawPath[];
+	/** Nothing but the check was running. */
+	byCheck?: boolean;
 	/** The changes were gathered after a crash. */
 	recovered?: boolean;
 	/** A background command outlived the turn. */

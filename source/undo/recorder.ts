@@ -5,7 +5,7 @@ import {changeLimit} from '../files/textFile.ts';
 import {readOthersWork, withoutOthersWork} from './authors.ts';
 import {childPath, type RawPath, rawPathLabel, rawStats, toRawPath} from './disk.ts';
 import {type Change, type Entry, isFolder, isNotable, isSame, netChanges, savePath} from './entry.ts';
-import {type GitState, gitChanges, readGitState} from './git/state.ts';
+import {type GitState, gitChanges, readGitState, writesOutside} from './git/state.ts';
 import type {Journal, JournalRecord, TurnHeader} from './journal.ts';
 import {compareWith, readOnlyPaths, type Snapshot, takeSnapshot} from './snapshot.ts';
 import type {Generation, Store} from './store.ts';
@@ -21,6 +21,7 @@ type Hold = {
 	paths: Set<RawPath>;
 	isCommand: boolean;
 	isConfined?: boolean;
+	isCheck?: boolean;
 	hasFailed?: boolean;
 	changes: Change[];
 };
@@ -83,8 +84,8 @@ export class Recorder {
 	}
 
 	/** Calls that are announced, or withdrawn, together are served by one pass. */
-	announce(scope: Scope, isConfined?: boolean): Hold {
-		const hold = createHold(this.#store.options.project, scope, isConfined);
+	announce(scope: Scope, isConfined?: boolean, isCheck?: boolean): Hold {
+		const hold = {...createHold(this.#store.options.project, scope, isConfined), isCheck};
 		this.#holds.add(hold);
 		return hold;
 	}
@@ -149,6 +150,8 @@ export class Recorder {
 		try {
 			const {now, seen, unseen} = await this.#look();
 			Object.assign(record, {unseen: unlessEmpty(unseen)}, this.#attribute(seen, !!notes.recovered));
+			if (record.changes && [...this.#savedHolds].every(hold => hold.isCheck) && !notes.recovered)
+				record.byCheck = true;
 			baseline = await this.#saveHeld(holds, now);
 			if (holds.length > 0) record.watch = this.#describe(baseline);
 			if (!this.#hasUnwatched) record.unwatched = this.#unwatchedIn(baseline);
@@ -191,6 +194,9 @@ export class Recorder {
 		}
 		now.git = git && this.#readGit(now.snapshot);
 		const moved = git && now.git ? gitChanges(git, now.git) : [];
+		const project = toRawPath(this.#store.options.project);
+		for (const change of writesOutside(project, git ?? [], now.git ?? [], time, this.#generation.blobs))
+			if (!seen.has(change.path)) seen.set(change.path, change);
 		return {now, seen: [...seen.values(), ...moved], unseen: scanned?.unseen ?? []};
 	}
 

@@ -1,7 +1,7 @@
 import {whyUnwritten} from '../base/errors.ts';
 import type {Blobs} from './blobs.ts';
 import {toRawPath} from './disk.ts';
-import type {Change} from './entry.ts';
+import {type Change, isIrreplaceable} from './entry.ts';
 import {type GitPlan, isGitChange, planGitReversal} from './git/plan.ts';
 import {restoreGit} from './git/restore.ts';
 import {isRunning, stepsIn, timeIn} from './journal.ts';
@@ -12,7 +12,16 @@ import {type Direction, emptyReport, type UndoOptions, type UndoReport} from './
 import {restore} from './restore.ts';
 import type {Store} from './store.ts';
 import {summarize} from './summary.ts';
-import {changesIn, isFinished, isFor, readTimeline, type Step, type Timeline, turnIdOf} from './timeline.ts';
+import {
+	changesIn,
+	hasOnlyCheckOutput,
+	isFinished,
+	isFor,
+	readTimeline,
+	type Step,
+	type Timeline,
+	turnIdOf,
+} from './timeline.ts';
 
 export type ReversalRequest = UndoOptions & {direction: Direction; turnIds?: string[]};
 
@@ -27,11 +36,14 @@ function choose(
 ): Choice | undefined {
 	const {direction, turnIds} = request;
 	if (direction === 'redo') return undone.findLast(({steps}) => steps.some(isOwn)) ?? undone.at(-1);
-	const latest = done.findLast(isOwn) ?? done.at(-1);
+	const candidates = done.some(isOwn) ? done.filter(isOwn) : done;
+	// Nobody counts a question as a turn to undo, so its check's output goes back with the work before it.
+	const lastWork = candidates.findLastIndex(step => !hasOnlyCheckOutput(step));
+	const latest = candidates.slice(Math.max(lastWork, 0));
 	// An interrupted rewind is finished whole.
-	const together = undone.find(({turns}) => turns.includes(latest?.name ?? ''));
+	const together = undone.find(({turns}) => turns.includes(latest.at(-1)?.name ?? ''));
 	const steps = done.filter(step =>
-		turnIds ? turnIds.includes(turnIdOf(step)) : step === latest || together?.turns.includes(step.name),
+		turnIds ? turnIds.includes(turnIdOf(step)) : together ? together.turns.includes(step.name) : latest.includes(step),
 	);
 	return steps.length > 0 ? {turns: steps.map(step => step.name), steps} : undefined;
 }
@@ -72,6 +84,7 @@ async function planBoth(store: Store, blobs: Blobs, request: ReversalRequest, st
 		git: inGit.length > 0 ? await findGit() : undefined,
 		since: Math.min(...steps.map(step => timeIn(step.name))),
 		isResumed: request.direction === 'undo' ? attempts.length > 0 : !steps.every(isFinished),
+		lost: inFiles.flatMap(({path, before}) => (isIrreplaceable(before) && files.notCovered.has(path) ? path : [])),
 	});
 	// Not even force takes a branch away from later commits, or from what others may have fetched.
 	if (force && git.conflicts.length > 0)

@@ -1,4 +1,4 @@
-import type {Change} from './entry.ts';
+import {type Change, involvesFile, isIrreplaceable} from './entry.ts';
 import {type JournalRecord, readRecords, type StepFile, stepsIn, timeIn} from './journal.ts';
 
 export type Step = StepFile & {records: JournalRecord[]};
@@ -20,6 +20,15 @@ export const isFinished = (step: Step): boolean => !!step.records.at(-1)?.finish
 
 /** Whether a turn may have changed something that its changes do not show. Undo must not pass over it. */
 export const leavesDoubt = ({unseen, ceded}: JournalRecord): boolean => !!(unseen || ceded);
+
+const isByProduct = (change: Change) =>
+	!isIrreplaceable(change.before) && (change.ignored || change.generated || !involvesFile(change));
+
+/** Whether all that a turn left is what its check wrote to ignored files, such as a log. */
+export const hasOnlyCheckOutput = ({records}: Step): boolean =>
+	records.every(
+		record => !leavesDoubt(record) && (!record.changes || (record.byCheck && record.changes.every(isByProduct))),
+	);
 
 /** What is gathered after a crash was done soon after the record before. */
 function lastChangeTime({name, records}: Step): number {

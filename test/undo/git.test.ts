@@ -159,3 +159,46 @@ test('in one package, a commit is undone, but not a checkout that changed files 
 	await turn('git checkout -q side', checkpoints);
 	expect((await checkpoints.undo()).conflicts).toMatchObject([{reason: 'a changed too, outside the project'}]);
 });
+
+test.each([
+	['echo mine > a', 'git stash -q', 'a', 'stash:a'],
+	['echo mine > a; git add a; git show HEAD:a > a', 'git stash -q', 'a', 'stash^2:a'],
+	['echo mine > né', 'git stash -qu', 'né', 'stash^3:né'],
+	['echo mine > a', 'git stash -q; echo x > part/c; git stash -q', 'a', 'stash@{1}:a'],
+	['echo mine > a', 'git checkout -qb wip; git commit -qam wip; git checkout -q main', 'a', 'wip:a'],
+])('in one package, the only copy of work outside it is kept: %s, then %s', async (more, command, file, copy) => {
+	const {turn, open, at, sh, read} = await repository({more: `${more}; echo inside > part/b`});
+	const checkpoints = open({project: at('part')});
+	await turn(command, checkpoints);
+	const report = await checkpoints.undo();
+	expect(report.outcome).toBe('conflict');
+	expect(reportLines(report).join('\n')).toContain(`only copy of ${file},`);
+	await checkpoints.undo({force: true});
+	expect([sh(`git show '${copy}'`), read('part/b')]).toEqual(['mine\n', 'inside\n']);
+});
+
+test('in one package, a stash of its own files is undone', async () => {
+	const {turn, open, at, state} = await repository({more: 'echo inside > part/b; touch part/new'});
+	const checkpoints = open({project: at('part')});
+	const before = state();
+	await turn('git stash -qu', checkpoints);
+	expect(await checkpoints.undo()).toMatchObject({outcome: 'done', notCovered: []});
+	expect(state()).toEqual(before);
+});
+
+test('a stash that holds an uncovered file is kept', async () => {
+	const {turn, open} = await repository({more: 'truncate -s 2M big'});
+	const checkpoints = open({budget: {entries: 100, small: 1000, large: 0}});
+	await turn('git stash -qu', checkpoints);
+	expect((await checkpoints.undo()).conflicts).toMatchObject([{reason: expect.stringContaining('only copy of big,')}]);
+});
+
+test('in one package, an edit outside it that a reset overwrote is named', async () => {
+	const {turn, open, at} = await repository({more: 'echo mine > a'});
+	const checkpoints = open({project: at('part')});
+	await turn('git reset -q --hard', checkpoints);
+	expect(await checkpoints.undo()).toMatchObject({
+		outcome: 'uncovered',
+		notCovered: [{file: expect.stringMatching(/\/a$/), reason: 'outside the project'}],
+	});
+});

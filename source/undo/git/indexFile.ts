@@ -1,7 +1,8 @@
 /** One staged path. `content` is its mode, object and the flags that git keeps for it, such as a conflict's stage. */
-export type Staged = {path: string; object: string; isSubmodule: boolean; content: string};
+export type Staged = {path: string; object: string; isSubmodule: boolean; content: string; mtimeMs: number};
 
 const headerSize = 12;
+const mtimeOffset = 8;
 const modeOffset = 24;
 const statSize = 40;
 const extendedFlag = 0x4000;
@@ -15,6 +16,7 @@ export function* stagedIn(index: Buffer, hashSize: number): Generator<Staged> {
 	let path = '';
 	for (let left = index.readUInt32BE(8); left > 0; left--) {
 		const mode = index.readUInt32BE(start + modeOffset);
+		const mtimeMs = index.readUInt32BE(start + mtimeOffset) * 1000 + index.readUInt32BE(start + mtimeOffset + 4) / 1e6;
 		let at = start + statSize + hashSize;
 		const object = index.toString('hex', start + statSize, at);
 		const flags = index.readUInt16BE(at);
@@ -30,6 +32,12 @@ export function* stagedIn(index: Buffer, hashSize: number): Generator<Staged> {
 		if (end === -1) throw new Error('The index is cut short.');
 		path = path.slice(0, path.length - dropped) + index.toString('latin1', at, end);
 		start = version === 4 ? end + 1 : start + ((end - start + 8) & ~7);
-		yield {path, object, isSubmodule: mode === submoduleMode, content: `${mode} ${object} ${flags >> 12} ${moreFlags}`};
+		yield {
+			path,
+			object,
+			mtimeMs,
+			isSubmodule: mode === submoduleMode,
+			content: `${mode} ${object} ${flags >> 12} ${moreFlags}`,
+		};
 	}
 }

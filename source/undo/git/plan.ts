@@ -35,6 +35,8 @@ type GitPlanOptions = {
 	since: number;
 	/** An earlier attempt stopped part-way, perhaps between HEAD and its branch. */
 	isResumed: boolean;
+	/** What those steps changed, and cannot come back. */
+	lost: RawPath[];
 };
 
 export const isGitChange = (change: Change): change is GitChange => change.git !== undefined;
@@ -42,6 +44,8 @@ export const isGitChange = (change: Change): change is GitChange => change.git !
 const isObjectName = (text: string | undefined): text is string => /^[\da-f]{40,64}$/.test(text ?? '');
 
 const movedReason = 'it has moved since';
+
+const listChangedFiles = ['diff-tree', '--stdin', '-r', '-c', '--root', '--no-commit-id', '--name-only', '-z'];
 
 class RepositoryPlanner {
 	readonly #repository: Repository;
@@ -67,6 +71,7 @@ class RepositoryPlanner {
 		this.#checkFilesOutside();
 		try {
 			this.#checkObjects();
+			this.#checkDroppedCommits({...parts, ...restored});
 			this.#checkPushes(recorded[0].split(' ')[1]);
 		} catch {
 			this.#stop('HEAD', 'git could not be asked about its commits');
@@ -130,15 +135,19 @@ class RepositoryPlanner {
 		return [...this.#stagedIn(change?.[side])].flatMap(([key, staged]) => (other.has(key) ? [] : staged));
 	}
 
+	#wasWrittenOutside(file: RawPath): boolean {
+		const {project, since} = this.#options;
+		return !isWithin(toRawPath(project), file) && (visibleStats(file)?.ctimeMs ?? Infinity) >= since;
+	}
+
 	/** In one package of a repository, a checkout also writes files that no checkpoint has. */
 	#checkFilesOutside(): void {
 		const {top} = this.#repository;
 		const project = toRawPath(this.#options.project);
 		if (isWithin(project, top)) return;
-		const wasWritten = (file: RawPath) => (visibleStats(file)?.ctimeMs ?? Infinity) >= this.#options.since;
 		const outside = [...this.#stagedOnly('before'), ...this.#stagedOnly('after')].find(staged => {
 			const file = path.join(top, staged.path);
-			return !isWithin(project, file) && wasWritten(file);
+			return this.#wasWrittenOutside(file);
 		});
 		if (outside) this.#stop('index', `${fromRawPath(outside.path)} changed too, outside the project`);
 	}
@@ -155,21 +164,44 @@ class RepositoryPlanner {
 		};
 		const input = lines.map(line => `${line}\n`).join('');
 		const options = {cwd: path.sep, env, input, stdio: 'pipe', timeout: 60_000, maxBuffer: Infinity} as const;
-		return execFileSync(git, ['-c', 'core.fsmonitor=false', ...args], options).toString();
+		return execFileSync(git, ['-c', 'core.fsmonitor=false', ...args], options).toString('latin1');
 	}
 
-	#objectsNeededBy(name: string, {after}: Change): Array<string | undefined> {
-		if (name === 'index') return this.#stagedOnly('after').flatMap(each => (each.isSubmodule ? [] : each.object));
-		if (name !== stashLog || after.kind !== 'file') return [targetOf(after)];
-		const lines = this.#options.blobs.read(after.blob)?.toString().split('\n') ?? [];
-		return lines.map(line => line.split(' ')[1]);
+	/** What a ref, or the list of stashes, points at. */
+	#tipsIn(name: string, entry: Entry): string[] {
+		if (name !== stashLog || entry.kind !== 'file') return [targetOf(entry)].filter(isObjectName);
+		const lines = this.#options.blobs.read(entry.blob)?.toString().split('\n') ?? [];
+		return lines.map(line => line.split(' ')[1]).filter(isObjectName);
+	}
+
+	#objectsNeededBy(name: string, {after}: Change): string[] {
+		if (name !== 'index') return this.#tipsIn(name, after);
+		return this.#stagedOnly('after').flatMap(each => (each.isSubmodule ? [] : each.object));
+	}
+
+	/** A stash or commit may be all that is left of a file that undo does not put back. `parts` are as planned. */
+	#checkDroppedCommits(parts: Record<string, Entry>): void {
+		const {top} = this.#repository;
+		const {project, lost} = this.#options;
+		if (isWithin(toRawPath(project), top) && lost.length === 0) return;
+		const kept = Object.entries(parts).flatMap(([name, entry]) => this.#tipsIn(name, entry).map(tip => `^${tip}`));
+		const isLeft = (file: RawPath) => this.#wasWrittenOutside(file) || lost.some(each => isWithin(each, file));
+		for (const [name, {before}] of this.#planned) {
+			const tips = this.#tipsIn(name, before);
+			if (tips.length === 0) continue;
+			const commits = this.#ask(['rev-list', '--ignore-missing', '--stdin', '--not', '--remotes'], [...tips, ...kept]);
+			// A stash keeps staged and untracked files in parents of its own, which are among these commits.
+			const held = this.#ask(listChangedFiles, commits.match(/\w+/g) ?? []).split('\0');
+			const file = held.find(each => each && isLeft(path.join(top, each)));
+			if (file) this.#stop(name, `it may hold the only copy of ${fromRawPath(file)}, which undo does not cover`);
+		}
 	}
 
 	/** A ref to something that `git gc` has removed would damage the repository. */
 	#checkObjects(): void {
 		const needs = [...this.#planned].map(([name, change]) => ({
 			name,
-			objects: this.#objectsNeededBy(name, change).filter(isObjectName),
+			objects: this.#objectsNeededBy(name, change),
 		}));
 		const objects = needs.flatMap(need => need.objects);
 		if (objects.length === 0) return;

@@ -3,7 +3,7 @@ import {createHash} from 'node:crypto';
 import {readFileSync, type Stats} from 'node:fs';
 import path from 'node:path';
 import {unlessFailing} from '../../base/errors.ts';
-import {withSlashes} from '../../base/paths.ts';
+import {isWithin, withSlashes} from '../../base/paths.ts';
 import {projectFolders} from '../../files/location.ts';
 import type {Blobs} from '../blobs.ts';
 import {
@@ -15,6 +15,7 @@ import {
 	rawNames,
 	type Stamp,
 	stampOf,
+	tickOf,
 	toRawPath,
 	visibleStats,
 	walk,
@@ -175,5 +176,28 @@ export function gitChanges(earlier: GitState, later: GitState): Change[] {
 			if (isSame(before, after) || now.elsewhere.includes(name)) return [];
 			return {path: pathOf(now, name), before, after, author: 'unknown', git: {top: now.top, name, head}};
 		});
+	});
+}
+
+/** The files outside the project that git has written `since`. The index has their times, so none is looked at. */
+export function writesOutside(
+	project: RawPath,
+	earlier: GitState,
+	later: GitState,
+	since: number,
+	blobs: Blobs,
+): Change[] {
+	const now = later.find(({top}) => !isWithin(project, top));
+	const [old, index] = [earlier.find(({top}) => top === now?.top)?.parts.index, now?.parts.index];
+	if (!now || old?.kind !== 'file' || index?.kind !== 'file' || old.blob.hash === index.blob.hash) return [];
+	const staged = ({blob}: typeof index) =>
+		unlessFailing(() => [...stagedIn(blobs.read(blob) ?? Buffer.alloc(0), now.hashSize)]) ?? [];
+	const oldTimes = new Map(staged(old).map(each => [each.path, each.mtimeMs]));
+	const writtenAt = (time = 0) => noticed('outside the project', `written at ${time}`);
+	return staged(index).flatMap(({path: name, mtimeMs}): Change | [] => {
+		if (mtimeMs < since - tickOf(mtimeMs) || mtimeMs === oldTimes.get(name)) return [];
+		const file = path.join(now.top, name);
+		if (isWithin(project, file)) return [];
+		return {path: file, before: writtenAt(oldTimes.get(name)), after: writtenAt(mtimeMs), author: 'unknown'};
 	});
 }
