@@ -67,12 +67,13 @@ const shapes: Shape[] = [
 		pattern: /[?&;](?:password|pwd|(?:access_|private_)?token|api_?key)=(?<secret>[\w%!*@^~+.-]{6,2048})(?![\w([])/gi,
 		isSecret: value => isWrittenOut(value),
 	},
+	{name: 'token', pattern: /(?:Account|SharedAccess)Key=(?<secret>[A-Za-z\d+/]{20,512}={0,2})/g, isSecret: mixesCase},
 	// A line of a `.env` file or of `env`, wherever it comes from: an old commit, a container, another machine.
 	{
 		name: 'password',
 		pattern:
 			/^[ \t+-]{0,20}(?:export )?(?<variable>[A-Z][A-Z\d_]{2,80})=["']?(?<secret>[^\s"'`]{6,2048})(?=["']?\r?$)/gm,
-		isSecret: (value, {variable = ''}) => isSecretVariable(variable) && isWrittenOut(value),
+		isSecret: (value, {variable = ''}) => isSecretVariable(variable, value) && isWrittenOut(value),
 	},
 	// A key whose line breaks became spaces, or were dropped.
 	{

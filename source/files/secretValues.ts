@@ -7,7 +7,14 @@ export type KnownSecret = {name: string; value: string; lead?: string};
 
 const secretName =
 	/(secret|pass(word|wd|phrase)|(^|[_.-])(pass|pw|pat|auth)|(?<!^|^old)pwd|token|salt|(api|secret|private|access)[_-]?key)$/i;
-const secretHint = /key|token|secret|pass|auth|credential|webhook|dsn/i;
+/** In a name's words, joined by `_`. */
+const secretWord =
+	/(secrets?|pass(words?|wd|phrase)|(^|_)(pass|pwd?|pat)|token|salt|cookie|credentials?|(api|private|access|account|signing|encryption|master)_?key)(?=_|$)/g;
+/** After a secret's name, such a word makes it the name of a setting. */
+const settingWord =
+	/(^|_)(ur[il]|endpoint|host|domain|port|server|region|file(name)?|path|dir|id|name|arn|user(name)?|email|from|type|kind|mode|method|format|header|prefix|suffix|field|param|label|message|pattern|re(gexp?)?|chars|length|len|size|min|max|count|limit|rounds|ttl|age|timeout|lifetime|expir[a-z]*|policy|algo(rithm)?|hashers?|encoder|provider|backend|driver|engine|store|manager|helper|command|cmd|issuer|audience|scopes?|enabled?|required|secure|same_?site|version|model)(_|$)/;
+const secretHint = /key|token|secret|pass|auth|credential|cookie|webhook|dsn/i;
+const loginName = /login|auth|cred|account|user/i;
 const publicName = /(sha\d*|hash|commit|rev(ision)?|digest|checksum|fingerprint|version|^gpg_keys?)$/i;
 const placeholder =
 	/^(your|example|<|\[|\$\{|\$[A-Z_]+$|\$[a-z_]+$|\$\(|[#%]?\{|%\w+%$|%s$|%\(|\*+$)|change[-_ ]?(me|this)|placeholder|\.\.\.|^(.)\3+$/i;
@@ -15,7 +22,23 @@ const stockValue =
 	/^((my|db|test|some|the)?[-_]?(pass(word|wd|phrase)?|pwd?|secret|token|key)|postgres|mysql|redis|root|admin|guest|user|test(ing)?|dev|dummy|foo|bar|baz|true|false|null|none|undefined|default|required|string|.{0,3})$/i;
 const url = /^[a-z][a-z\d+.:-]{0,30}:\/\/(?:([^/:@]*)(?::([^/]*))?@)?[^/?#]*(.*)$/i;
 
-export const isSecretVariable = (name: string): boolean => secretName.test(name);
+const wordsOf = (name: string) =>
+	name
+		.replace(/([a-z])([A-Z])/g, '$1_$2')
+		.replace(/[^a-z]+/gi, '_')
+		.toLowerCase();
+
+/** As in `DB_PASS_PROD`, but not `TOKEN_URL`. */
+function holdsSecretWord(name: string): boolean {
+	const words = wordsOf(name);
+	const last = [...words.matchAll(secretWord)].at(-1);
+	return !!last && !/^(old_?)?pwd$/.test(words) && !settingWord.test(words.slice(last.index + last[0].length));
+}
+
+const isQuantity = (value: string) => /^[\d.,_]{1,15} ?[a-z]{0,7}$/i.test(value);
+
+export const isSecretVariable = (name: string, value: string): boolean =>
+	secretName.test(name) || (holdsSecretWord(name) && !isQuantity(value));
 
 /** Stands where a password would, but gives nothing away. */
 export const isStandIn = (value: string): boolean => placeholder.test(value) || stockValue.test(value);
@@ -44,15 +67,40 @@ function isPath(value: string): boolean {
 	return (/^(~|\.{1,2})?\//.test(value) && !isBase64) || /\.(json|pem|key|txt|ya?ml)$/.test(value);
 }
 
+/** Chosen as people choose passwords, and so unlike a host, an address, a version, a colour or a model's name. */
+function looksLikePassword(value: string): boolean {
+	if (!isDistinctive(value) || /\s|\$[{(A-Z_]{2}|@[\w-]+\.\w|^#[\da-f]+$|^[\^~<>=@*]|\*[./]|[/\\]/i.test(value))
+		return false;
+	if (/[!#$%&*?@^]/.test(value)) return mixesDigits(value) || mixesCase(value);
+	return /^[a-z\d]{8,}$/i.test(value) && mixesCase(value) && mixesDigits(value);
+}
+
 /** A name and its value. `lead` is the text from the one to the other, as it was written. */
 type Entry = {name: string; value: string; lead?: string};
 
+/** Of a connection string, such as `Server=db;Password=…` or `host=db password=…`, or of a login, `bob:…`. */
+function fieldsOf({name, value}: Entry): Entry[] {
+	const password = loginName.test(name) ? /^[\w.@-]+:(?!\/)(\S+)$/.exec(value)?.[1] : undefined;
+	if (password && looksLikePassword(password)) return [{name: 'password', value: password}];
+	const fields = value.split(value.includes(';') ? ';' : /[\s,]/);
+	if (fields.length === 1) return [];
+	return fields.flatMap(field => {
+		const [, key, , text] = /^([a-z][\w .]{0,40})=(["']?)([^=].*)\2$/i.exec(field.trim()) ?? [];
+		return key && text ? {name: key, value: text} : [];
+	});
+}
+
+/** The parts of a value that are worth hiding. None spans a line. */
+function secretsIn(entry: Entry, isDotenv = false): KnownSecret[] {
+	return [...secretsInValue(entry, isDotenv), ...fieldsOf(entry).flatMap(field => secretsInValue(field, false))];
+}
+
 /**
- * The parts of a value that are worth hiding. None spans a line. In a `.env` file anything random is one; elsewhere
- * that would take in hashes and ids, so it needs a telling name, or the look of a generated key.
+ * In a `.env` file anything random or like a password is a secret; elsewhere that would take in hashes and ids, so it
+ * needs a telling name, or the look of a generated key.
  */
-function secretsIn({name, value, lead}: Entry, isDotenv = false): KnownSecret[] {
-	const isHinted = secretHint.test(name) && !/^gpg_|(name|arn)$/i.test(name);
+function secretsInValue({name, value, lead}: Entry, isDotenv: boolean): KnownSecret[] {
+	const isHinted = secretHint.test(name) && !/^gpg_|(name|arn|file|path|dir)$/i.test(name);
 	const isRandom = (part: string) =>
 		looksRandom(part) &&
 		(isHinted || (!publicName.test(name) && (isDotenv || (/^[\w+/=-]+$/.test(part) && mixesCase(part)))));
@@ -65,9 +113,11 @@ function secretsIn({name, value, lead}: Entry, isDotenv = false): KnownSecret[] 
 		return everywhere([...(isStrong ? [password] : []), ...[user, ...rest.split(/[/?&=#;]/)].filter(isRandom)]);
 	}
 	if (isStandIn(value) || isPath(value)) return [];
-	const isNamed = isSecretVariable(name);
+	const isNamed = isSecretVariable(name, value);
 	if (isNamed ? isDistinctive(value) : isHinted && value.length >= 16 && mixesDigits(value)) return [{name, value}];
 	if (isRandom(value)) return [{name, value}];
+	const isSetting = publicName.test(name) || settingWord.test(wordsOf(name).split('_').at(-1) ?? '');
+	if (isDotenv && !isSetting && looksLikePassword(value)) return [{name, value}];
 	// A password that is a plain word is masked only after its name, so that the word stays readable.
 	return isNamed ? [`${name}=`, lead ?? `${name}=`].map(each => ({name, value, lead: each})) : [];
 }
