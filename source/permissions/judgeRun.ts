@@ -1,11 +1,14 @@
 import path from 'node:path';
 import {isWithin} from '../base/paths.ts';
 import {oneLine} from '../base/text.ts';
+import {projectFolders} from '../files/location.ts';
 import {type Concern, isSecretName} from '../files/places.ts';
 import type {Confinement} from './confinement.ts';
 import {judgeFile} from './judgeFile.ts';
-import {matchesCommand, namesTool, type Rule} from './rules.ts';
+import {anchorsOf, plainStart, restrictsPath} from './pathRules.ts';
+import {isAboutReading, matchesCommand, namesTool, type Rule} from './rules.ts';
 import {allow, ask, type Policy, planOnly, type Ruling, restriction, strictest} from './ruling.ts';
+import type {GitContent} from './shell/gitContent.ts';
 import type {FileAccess, Script, Subcommand} from './shell/script.ts';
 
 /** A shell command, or without one, a tool's own fixed program. `Permissions` fills in the fields from `script` on. */
@@ -70,6 +73,21 @@ function judgeAccess(policy: Policy, {access, location}: FileAccess, act: RunAct
 		: {...asCommand, reason: whyAsk(policy, act, `the command writes to ${location.label}`)};
 }
 
+function judgeGitContent({rules, places}: Policy, {files, isWorkTree}: GitContent, act: RunAct): Ruling {
+	// The sandbox has git pass by the files that it hides.
+	if (isWorkTree && act.confined) return allow;
+	const [root] = projectFolders(places);
+	const reachesRepository = (rule: Rule) =>
+		anchorsOf(rule, places)
+			.map(plainStart)
+			.some(([folder]) => isWithin(root, folder) || isWithin(folder, root));
+	const covers = (rule: Rule) => files?.some(file => restrictsPath(rule, file, places)) ?? reachesRepository(rule);
+	const rule = [...rules.deny, ...rules.ask].filter(isAboutReading).find(covers);
+	if (!rule) return allow;
+	const reason = `git could print a file that the rule ${rule.text} covers (name other paths after --, or use --stat)`;
+	return {verdict: 'ask', reason, rules: [], byRule: true};
+}
+
 export function judgeCommand(policy: Policy, tool: string, act: RunAct & {command: string}): Ruling {
 	const {mode, rules} = policy;
 	const command = act.command.trim();
@@ -108,6 +126,7 @@ export function judgeCommand(policy: Policy, tool: string, act: RunAct & {comman
 			: undefined,
 		unclear && !runsFreely ? ask(whyAsk(policy, act, `the command cannot be checked: ${unclear}`)) : undefined,
 		...accesses.map(access => judgeAccess(policy, access, act, runsFreely)),
+		...(act.script?.gitContent ?? []).map(content => judgeGitContent(policy, content, act)),
 		...subcommands.map(judgeSubcommand),
 	]);
 }

@@ -16,7 +16,12 @@ export type ReadAccess = {
 	recursion?: Recursion;
 	/** For git, the folder that it starts in. */
 	repository?: string;
+	/** For git, when it prints the content of changes. */
+	patch?: Patch;
 };
+
+/** `words` are all that follows the subcommand, such as `diff`. */
+export type Patch = {subcommand: string; words: string[]; operands: string[]};
 
 /** What a program may be given while it still cannot write or run anything. Any other flag makes it an ordinary command. */
 type ProgramUsage = {
@@ -214,6 +219,13 @@ function recursionFor(program: string, args: Arguments): Recursion | undefined {
 	};
 }
 
+function printsPatch(program: string, args: Arguments): boolean {
+	const has = (...names: string[]) => flagValues(args, ...names).length > 0;
+	if (!/^git (diff|show|log)$/.test(program) || has('L', 'name-only', 'name-status')) return false;
+	if (has('p', 'patch', 'U', 'unified', 'check', 'word-diff', 'color-words')) return true;
+	return program !== 'git log' && !has('s', 'no-patch', 'quiet', 'stat', 'shortstat', 'numstat', 'summary', 'raw');
+}
+
 function accessByTable(program: string, words: string[]): ReadAccess | undefined {
 	const usage = Object.hasOwn(readOnlyPrograms, program) ? readOnlyPrograms[program] : undefined;
 	const args = usage && parseArguments(words, usage);
@@ -238,7 +250,10 @@ function accessByTable(program: string, words: string[]): ReadAccess | undefined
 	const recursion = namesOnly ? undefined : recursionFor(program, args);
 	// `git log -L 1,5:file` shows that file.
 	if (program.startsWith('git')) paths.push(...flagValues(args, 'L').filter(value => value.includes(':')));
-	return {paths: paths.length === 0 && (namesOnly || recursion) ? ['.'] : paths, namesOnly, recursion};
+	const patch = printsPatch(program, args)
+		? {subcommand: program.replace('git ', ''), words, operands: args.operands}
+		: undefined;
+	return {paths: paths.length === 0 && (namesOnly || recursion) ? ['.'] : paths, namesOnly, recursion, patch};
 }
 
 function gitAccess(args: string[]): ReadAccess | undefined {

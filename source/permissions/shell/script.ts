@@ -2,9 +2,10 @@ import {messageOf} from '../../base/errors.ts';
 import {type Location, realLocation} from '../../files/location.ts';
 import type {Places} from '../../files/places.ts';
 import {isOffLimits} from '../judgeFile.ts';
-import {matchesCommand} from '../rules.ts';
+import {isAboutReading, matchesCommand} from '../rules.ts';
 import type {Policy} from '../ruling.ts';
 import {exists, FileFinder, mayBeBareRepository} from './files.ts';
+import {type GitContent, gitContentOf} from './gitContent.ts';
 import {type ReadAccess, readOnlyAccess} from './readOnly.ts';
 import {bashParser, readSyntax, type SimpleCommand, type Syntax} from './syntax.ts';
 import type {Word} from './words.ts';
@@ -29,6 +30,8 @@ export type FileAccess = {access: 'read' | 'search' | 'list' | 'mention' | 'writ
 export type Script = {
 	subcommands: Subcommand[];
 	accesses: FileAccess[];
+	/** Looked into only when a rule restricts reading. */
+	gitContent?: GitContent[];
 	/** Every way to write the line, or a command that it runs, that a deny or ask rule is tried on. */
 	forms: string[];
 	/** It may run more than `forms` shows. */
@@ -87,17 +90,21 @@ function alwaysPattern(command: SimpleCommand): string | undefined {
 /** Follows a command line through the folders that it may be in, and gathers the files that it touches. */
 class Tracer {
 	readonly accesses: FileAccess[] = [];
+	readonly gitContent: GitContent[] = [];
 	readonly #places: Places;
+	readonly #restrictsReading: boolean;
 	readonly #files: FileFinder;
 	readonly #matters: (file: string) => boolean;
 	/** Whether anything found in a folder could stop the command. */
 	readonly #searches: boolean;
 	readonly #visited: Set<string>;
 	#folders: string[];
+	#followsChange = false;
 
 	constructor(policy: Policy) {
 		const {places, mode, rules} = policy;
 		this.#searches = mode !== 'full' || [...rules.deny, ...rules.ask].some(rule => rule.subject === 'read');
+		this.#restrictsReading = [...rules.deny, ...rules.ask].some(isAboutReading);
 		this.#places = places;
 		this.#files = new FileFinder(places.project);
 		this.#folders = [places.project];
@@ -116,6 +123,7 @@ class Tracer {
 			}
 			readOnly = (await this.#traceWords(command, folder)) && readOnly;
 		}
+		this.#followsChange ||= !readOnly;
 		if (command.words[0]?.text !== 'cd') return readOnly;
 		const [, target, ...more] = command.words;
 		if (!target || target.unknown || target.glob || target.text.startsWith('-') || more.length > 0)
@@ -143,6 +151,11 @@ class Tracer {
 		const isKnown = words.every(word => !word.unknown || (onlyPrints && !privateVariable.test(word.text)));
 		if (words.length === 0) return command.assignments.length === 0;
 		const reads = significant && isKnown && !matches.flat().some(file => file.startsWith('-')) && readOnlyAccess(args);
+		if (args[0] === 'git' && this.#restrictsReading) {
+			const git = {args, reads: reads || undefined, folder, followsChange: this.#followsChange};
+			const content = await gitContentOf(git, this.#places);
+			if (content) this.gitContent.push(content);
+		}
 		if (reads) {
 			const expanded = words.flatMap(({text}, index) => (matches[index]?.length && !exists(folder, text) ? text : []));
 			const paths = reads.paths.filter(file => !expanded.includes(file));
@@ -188,7 +201,7 @@ async function parseScript(source: string, {home}: Places): Promise<Syntax & Pic
 export async function readScript(source: string, policy: Policy): Promise<Script> {
 	const {commands, ...parsed} = await parseScript(source, policy.places);
 	const tracer = new Tracer(policy);
-	const script: Script = {...parsed, subcommands: [], accesses: tracer.accesses};
+	const script: Script = {...parsed, subcommands: [], accesses: tracer.accesses, gitContent: tracer.gitContent};
 	for (const [index, command] of commands.entries()) {
 		const readOnly = await tracer.trace(command, commands[index + 1]).catch(error => {
 			script.unclear ??= messageOf(error);
