@@ -146,3 +146,24 @@ test.each(['sort a > FILE', 'cp a FILE', `node -e "fs.copyFileSync('a', 'FILE')"
 		expect(fs.existsSync(file)).toBe(false);
 	},
 );
+
+test("the user's dependency links are followed, but not a repository's, a command's, or one that shows too much", async () => {
+	const shown = ['shared/a', 'scoped/a', 'home/venvs/app/a'];
+	const hidden = ['shared/.env', 'shared/deep/.env', 'tracked/a', 'late/a', 'later/a', 'home/a', 'home/.ssh/a'];
+	const folder = scratch(Object.fromEntries([...shown, ...hidden].map(file => [`../${file}`, `in ${file}\n`])));
+	const link = (name, target) => fs.ensureSymlinkSync(folder.at(`../${target}`), folder.at(name));
+	link('node_modules/tracked', 'tracked');
+	commit(folder);
+	link('../home/global/shared', 'shared');
+	link('node_modules/shared', 'home/global/shared');
+	link('node_modules/@scope/a', 'scoped');
+	link('.venv', 'home/venvs/app');
+	link('node_modules/home', 'home');
+	link('node_modules/keys', 'home/.ssh');
+	const {runUnseen} = inAuto(folder);
+	execSync(`sleep 0.05; ln -s ${folder.at('../late')} node_modules/late`, {cwd: folder.project});
+	await runUnseen(`ln -s ${folder.at('../later')} node_modules/later`);
+	const text = await runUnseen('grep -Rhs "^in " node_modules .venv/ | sort -u; touch .venv/new');
+	expect(text.match(/(?<=^in ).*/gm)).toEqual(shown.sort());
+	expect(text).toContain('Read-only file system');
+});

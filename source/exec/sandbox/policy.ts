@@ -15,7 +15,7 @@ import {
 } from '../../files/places.ts';
 import type {Environment} from '../../settings/settings.ts';
 import type {Program} from '../process.ts';
-import {isUnderAny, opening, type Surroundings} from './surroundings.ts';
+import {existing, isUnderAny, opening, type Surroundings} from './surroundings.ts';
 
 /** What a sandbox is to enforce. All paths are real, and need not exist. */
 export type Policy = Surroundings & {
@@ -55,10 +55,21 @@ export type Access = {
 /** Gives the paths that the rules of one kind cover. */
 export type RuledPaths = (kind: 'allow' | 'ask' | 'deny') => string[];
 
-type Sources = {places: Places; surroundings: Surroundings; ruled: RuledPaths; finder: FileFinder; folder: string};
+type Sources = {
+	places: Places;
+	surroundings: Surroundings;
+	ruled: RuledPaths;
+	finder: FileFinder;
+	folder: string;
+	/** Folders elsewhere that are linked into the project. */
+	dependencies: string[];
+};
 
 /** The policy for the project as it is now. `finder` looks for secret and protected names. It throws a clause. */
-export function buildPolicy({places, surroundings, ruled, finder, folder}: Sources, access: Access): Policy {
+export function buildPolicy(
+	{places, surroundings, ruled, finder, folder, dependencies}: Sources,
+	access: Access,
+): Policy {
 	const {permitted = []} = access;
 	const {project, home, own} = places;
 	const inHome = (names: string[]) => names.map(name => path.join(home, name));
@@ -78,16 +89,20 @@ export function buildPolicy({places, surroundings, ruled, finder, folder}: Sourc
 	const forbidden = [...resolved(ruled('deny')), ...asked].filter(file => !(access.secrets && secrets.includes(file)));
 	if (isUnderAny(forbidden, project)) throw new Error('a rule keeps the whole project from being read');
 	// A path in the project may have become a link since it was judged, and /run has the sockets of unconfined servers.
-	const toOpen = [...ruled('allow'), ...permitted].filter(
+	const toOpen = [...ruled('allow'), ...permitted, ...dependencies].filter(
 		file => !isWithin(project, file) && !resolved([file]).some(real => isWithin('/run', real)),
 	);
 	const widened = opening(surroundings, toOpen);
 	const inOpened = secretsIn(finder.findIn(widened.open)).filter(file => !secrets.includes(file));
+	// Their history and settings are no part of what a build needs.
+	const inDependencies = resolved(existing(dependencies).flatMap(start => finder.find(maxFolders, start))).filter(
+		file => isUnderAny(dependencies, file),
+	);
 	const guarded = resolved([...inHome(credentialPaths), ...own]);
 	const around = [...resolved(inHome(startUpFiles)), ...guarded].find(outer => isWithin(outer, project));
 	if (around) throw new Error(`the project is inside ${around}, which is protected`);
 	const temp = path.join(folder, 'tmp');
 	ensureDirSync(temp);
-	const hidden = [...guarded, ...forbidden, ...inOpened, ...(access.secrets ? [] : secrets)];
+	const hidden = [...guarded, ...forbidden, ...inOpened, ...inDependencies, ...(access.secrets ? [] : secrets)];
 	return {...widened, project, home, folder, temp, readOnly, hidden, forbidden, shown: new Map()};
 }

@@ -9,6 +9,7 @@ import {FileFinder, isProtectedName, isSecretName, type Places} from '../../file
 import type {Environment} from '../../settings/settings.ts';
 import {clearAtExit, findOutsideProject, type Program, runProcess} from '../process.ts';
 import {bubblewrap} from './bubblewrap.ts';
+import {linkedDependencies} from './dependencyLinks.ts';
 import {type Access, type Backend, buildPolicy, type Confined, type RuledPaths} from './policy.ts';
 import {seatbelt, seatbeltProgram} from './seatbelt.ts';
 import {existing, isUnderAny, type Surroundings, watchSurroundings} from './surroundings.ts';
@@ -56,7 +57,7 @@ async function selfTest(confine: Confine, outside: string): Promise<void> {
 }
 
 /** Sets this system's sandbox up for one project, and tests it. Whatever stands in its way is thrown, as a clause. */
-async function setUp(places: Places, usersEnv: Environment, ruled: RuledPaths): Promise<Opened> {
+async function setUp(places: Places, usersEnv: Environment, ruled: RuledPaths, startedAt: number): Promise<Opened> {
 	const {project, home, outputs} = places;
 	if (isWithin(project, home)) throw new Error('the project holds your whole home folder');
 	const backend = findBackend(project, usersEnv.PATH);
@@ -69,8 +70,14 @@ async function setUp(places: Places, usersEnv: Environment, ruled: RuledPaths): 
 		project,
 		entry => isProtectedName(entry.name) || (!entry.isDirectory() && isSecretName(entry.name)),
 	);
+	const policyFor = (dependencies: string[], access: Access) =>
+		buildPolicy({places, surroundings: surroundings(), ruled, finder, folder, dependencies}, access);
+	// Once, before any confined command could move a link.
+	const dependencies = linkedDependencies(places, startedAt, git, reader =>
+		backend(reader, {PATH: usersEnv.PATH}, policyFor([], {})),
+	);
 	const confine: Confine = (program, env, access = {}) => {
-		const policy = buildPolicy({places, surroundings: surroundings(), ruled, finder, folder}, access);
+		const policy = policyFor(dependencies, access);
 		const [root] = projectFolders(places);
 		const confineGit = (reader: Program) => backend(reader, {PATH: usersEnv.PATH}, policy);
 		const inRepository = (files: string[]) => files.filter(file => isWithin(root, file));
@@ -95,6 +102,7 @@ export class Sandbox {
 	readonly #places: Places;
 	readonly #env: Environment;
 	readonly #ruled: RuledPaths;
+	readonly #startedAt = Date.now();
 	#opening?: Promise<Opened>;
 
 	/** `env` says where the user's toolchains are. */
@@ -137,7 +145,7 @@ export class Sandbox {
 	}
 
 	#open(): Promise<Opened> {
-		this.#opening ??= setUp(this.#places, this.#env, this.#ruled);
+		this.#opening ??= setUp(this.#places, this.#env, this.#ruled, this.#startedAt);
 		return this.#opening;
 	}
 }

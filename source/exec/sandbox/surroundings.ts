@@ -21,7 +21,7 @@ export type Surroundings = {
 export const tempFolders = ['/tmp', '/var/tmp'];
 
 /** These belong to the system, or to everyone. Any other folder at the top is closed. */
-const sharedFolders = new Set([
+export const sharedFolders = new Set([
 	...['/', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/opt', '/dev', '/proc', '/sys', '/run'],
 	...['/usr', '/usr/bin', '/usr/sbin', '/usr/lib', '/usr/local', '/usr/share', '/var', '/var/lib', ...tempFolders],
 	...['/nix', '/gnu', '/snap', '/System', '/Library', '/Applications', '/private', '/private/var'],

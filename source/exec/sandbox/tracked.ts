@@ -8,10 +8,10 @@ import type {Confined} from './policy.ts';
 import {gitFolderOf} from './surroundings.ts';
 
 /** Git runs confined, since a repository's configuration can start programs. */
-type Confine = (program: Program) => Confined;
+export type Confine = (program: Program) => Confined;
 
 /** Nothing if it fails, as git does with no repository. */
-function outputOf({program, env, release}: Confined, cwd: string, input: string): Buffer | undefined {
+export function outputOf({program, env, release}: Confined, cwd: string, input: string): Buffer | undefined {
 	const options = {cwd, env, input, stdio: 'pipe', timeout: 5000, maxBuffer: 2 ** 27} as const;
 	const {execFileSync} = process.getBuiltinModule('node:child_process');
 	const output = unlessFailing(() => execFileSync(program.file, program.args, options));
