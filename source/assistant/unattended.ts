@@ -1,5 +1,7 @@
+import {statSync} from 'node:fs';
 import {unlessFailing} from '../base/errors.ts';
 import type {ChatEvent} from '../base/events.ts';
+import {isRecord} from '../base/json.ts';
 import {type Call, type Prompt, parseArguments, type ResultMessage} from '../base/messages.ts';
 import {oneLine} from '../base/text.ts';
 import {findTool} from '../toolkit/arguments.ts';
@@ -15,18 +17,25 @@ export type Verdict = TurnReport['outcome'] | 'refused' | 'unguarded' | 'unfinis
 /** `error` gives the cause of any verdict but `done`. */
 export type JudgedTurn = TurnReport & {verdict: Verdict};
 
+/** `file` is the real path that the call named, if there is a file there. */
+type Failure = {result: ResultMessage; file?: string};
+
+const isFile = (file: string) => unlessFailing(() => statSync(file).isFile());
+
+type Parts = Pick<Assistant, 'executor' | 'registry' | 'workspace'>;
+
 /** Follows the model's attempts to change files, and keeps those that failed with nothing to make them good. */
 class FailedChanges {
-	readonly #assistant: Pick<Assistant, 'executor' | 'registry'>;
+	readonly #assistant: Parts;
 	#calls: Call[] = [];
-	#failed: ResultMessage[] = [];
+	#failed: Failure[] = [];
 
-	constructor(assistant: Pick<Assistant, 'executor' | 'registry'>) {
+	constructor(assistant: Parts) {
 		this.#assistant = assistant;
 	}
 
 	get last(): ResultMessage | undefined {
-		return this.#failed.at(-1);
+		return this.#failed.at(-1)?.result;
 	}
 
 	onEvent(event: ChatEvent): void {
@@ -38,15 +47,33 @@ class FailedChanges {
 		const call = this.#calls.find(({id}) => id === result.callId);
 		if (!call) return;
 		const isChange = this.#isChange(call);
-		if (isChange && result.status === 'failed') this.#failed.push(result);
+		if (isChange && result.status === 'failed') this.#failed.push({result, file: this.#pathsOf(call).find(isFile)});
 		else if (result.changed?.length || (isChange && result.status === 'done'))
-			this.#failed = this.#failed.filter(failure => !this.#mayMakeGood(result, failure));
-		else if (result.status === 'done') this.#failed = this.#failed.filter(({name}) => name !== result.name);
+			this.#failed = this.#failed.filter(failure => !this.#mayMakeGood(call, result, failure));
+		else if (result.status === 'done')
+			this.#failed = this.#failed.filter(failure => failure.result.name !== result.name);
 	}
 
-	/** A call in the same answer was made before the model knew of the failure, so it counts only if it is the same. */
-	#mayMakeGood(result: ResultMessage, failure: ResultMessage): boolean {
-		return result.title === failure.title || !this.#calls.some(({id}) => id === failure.callId);
+	/**
+	 * A call in the same answer was made before the model knew of the failure, so it counts only if it is the same. A later
+	 * one has to change the same file, unless there is none: then the name may have been the mistake.
+	 */
+	#mayMakeGood(call: Call, result: ResultMessage, {result: failed, file}: Failure): boolean {
+		if (result.title === failed.title) return true;
+		if (this.#calls.some(({id}) => id === failed.callId)) return false;
+		return !file || [...this.#pathsOf(call), ...this.#realPaths(result.changed ?? [])].includes(file);
+	}
+
+	#pathsOf(call: Call): string[] {
+		const prepared = unlessFailing(() => this.#assistant.executor.prepare(call));
+		const effects = prepared?.tool.effects?.(prepared.args);
+		if (effects) return this.#realPaths(effects.flatMap(effect => ('path' in effect ? effect.path : [])));
+		const args = unlessFailing(() => parseArguments(call));
+		return isRecord(args) && typeof args.file === 'string' ? this.#realPaths([args.file]) : [];
+	}
+
+	#realPaths(names: string[]): string[] {
+		return names.flatMap(name => unlessFailing(() => this.#assistant.workspace.locate(name).real) ?? []);
 	}
 
 	#isChange(call: Call): boolean {

@@ -20,6 +20,8 @@ describe('a change that failed', () => {
 		['after one that worked', [calls(edit('b', 'old')), miss]],
 		['beside one that worked', [calls(edit('a', 'absent'), edit('b', 'old'))]],
 		['before commands and reads', [miss, command('true'), call('read_file', {file: 'a'})]],
+		['before a command that changes another file', [miss, command('echo hi > scratch.log')]],
+		['before an edit of another file', [miss, calls(edit('b', 'old'))]],
 		['as a deletion', [call('delete_file', {file: 'absent'})]],
 		['for its arguments', [call('edit_file', {file: 'a'})]],
 	])('%s fails the turn, whatever the check says', async (_, replies) => {
@@ -35,6 +37,7 @@ describe('a change that failed', () => {
 	test.each([
 		['an edit', [miss, hit]],
 		['an edit of the file that was meant', [calls(edit('c', 'old')), hit]],
+		['a write, by another spelling', [miss, call('write_file', {file: './a', content: 'new'})]],
 		['a command', [miss, command('echo new > a')]],
 	])('is made good by %s', async (_, replies) => {
 		expect(await turn(replies, files, '--mode', 'full')).toMatchObject({code: 0, subtype: 'success', error: null});
