@@ -17,7 +17,7 @@ import type {Workspace} from '../source/toolkit/workspace.ts';
 export const filePath = z.string().check(z.refine(file => file.trim() !== '', 'the path is empty'));
 
 /** `isOffLimits`: reading it needs permission, so no message may quote it. */
-type Target = {location: Location; before: TextFile | undefined; workspace: Workspace; isOffLimits: boolean};
+export type Target = {location: Location; before: TextFile | undefined; workspace: Workspace; isOffLimits: boolean};
 
 type ChangeToolOptions<Args> = {
 	name: string;
@@ -26,6 +26,7 @@ type ChangeToolOptions<Args> = {
 	parameters: z.ZodMiniType<Args>;
 	/** Whether the model has supplied the whole new file. */
 	whole: boolean;
+	storedText?(args: Args): string;
 	/** The file's new bytes. Throws to refuse. */
 	plan(args: Args, target: Target): Buffer;
 };

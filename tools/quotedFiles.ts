@@ -47,7 +47,7 @@ export function noteQuotedFiles(
 	context: ToolContext,
 ): FileRead[] | undefined {
 	const {workspace, accesses = []} = context;
-	const {project, home, readState} = workspace;
+	const {project, home, readState, secrets} = workspace;
 	const text = withoutColour(output).replaceAll('\r\n', '\n');
 	if (!text.trim()) return undefined;
 	const accessed = (...kinds: string[]) =>
@@ -72,7 +72,9 @@ export function noteQuotedFiles(
 		const mayBeWhole = size <= 4 * text.length + 4;
 		if (size > maxComparedSize || (read.has(file) && !mayBeWhole)) return readState.glimpsed(file);
 		const content = parseTextFile(readFileSync(file), file);
-		const lines = plainLines(content, content.units);
+		// The output is masked, so the file is compared as the model would be shown it.
+		const plain = plainLines(content, content.units).join('\n');
+		const lines = plain ? secrets.mask(plain).split('\n') : [];
 		// One that changed while the command ran may have been printed before that.
 		const isSettled = Math.floor(ctimeMs) <= startedAt;
 		const isQuoted = read.has(file) || lines.some(line => /\w/.test(line) && shownLines.has(line.trim()));

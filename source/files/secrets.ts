@@ -80,11 +80,15 @@ function joined(spans: Span[]): Span[] {
 	return result;
 }
 
+const maskOf = (name: string) => `[masked:${name}]`;
+
+export const holdsMask = (text: string): boolean => text.search(anyMask) !== -1;
+
 function withMasks(text: string, spans: Span[], from = 0, to = text.length): string {
 	let [masked, position] = ['', from];
 	for (const {start, end, name} of spans) {
 		if (end <= from || start >= to) continue;
-		masked += `${text.slice(position, Math.max(position, start))}[masked:${name}]`;
+		masked += text.slice(position, Math.max(position, start)) + maskOf(name);
 		position = end;
 	}
 	return masked + text.slice(position, to);
@@ -127,6 +131,33 @@ export class Secrets {
 		this.#refresh();
 		const spans = this.#find(text).spans.filter(({start, end}) => !typed.includes(text.slice(start, end)));
 		return withMasks(text, spans);
+	}
+
+	/**
+	 * The text in `content` that the model was shown as `quoted`, masks and all, if there is just one such text. The search
+	 * is of the masked content, so its outcome tells nothing of a secret.
+	 */
+	unmaskQuotation(quoted: string, content: string): string | undefined {
+		if (content.length > sizeLimit) return undefined;
+		this.#refresh();
+		const {spans} = this.#find(content);
+		const shown = withMasks(content, spans);
+		const realIndex = (index: number) => {
+			let shift = 0;
+			for (const {start, end, name} of spans) {
+				if (index + shift <= start) break;
+				if (index + shift < start + maskOf(name).length) return undefined;
+				shift += end - start - maskOf(name).length;
+			}
+			return index + shift;
+		};
+		const texts = new Set<string>();
+		for (let at = shown.indexOf(quoted); at !== -1; at = shown.indexOf(quoted, at + 1)) {
+			const [start, end] = [realIndex(at), realIndex(at + quoted.length)];
+			if (start === undefined || end === undefined) return undefined;
+			if (texts.add(content.slice(start, end)).size > 1) return undefined;
+		}
+		return [...texts][0];
 	}
 
 	/** For text whose end was cut off: it also drops an ending that may be the start of a secret. */

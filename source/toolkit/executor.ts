@@ -176,7 +176,7 @@ export class Executor {
 			// Paths are resolved again, since an earlier call may have made a link.
 			const accepted = this.#accept(prepared);
 			if (!given.grant && !tool.readOnly)
-				workspace.secrets.assertNoMaskIn(prepared.call.arguments, writtenBy(accepted));
+				workspace.secrets.assertNoMaskIn(tool.storedText?.(args) ?? prepared.call.arguments, writtenBy(accepted));
 			const grant = given.grant ?? (await this.#authorize(prepared, accepted, advice, context));
 			const {sandbox, mayWriteAnywhere, accesses} = grant;
 			if (grant.note) notes.push(grant.note);

@@ -53,6 +53,8 @@ export type ToolDefinition<Args = unknown, Result = unknown> = ToolSpec & {
 	timeoutSeconds?: number;
 	/** Without this or `readOnly`, a tool could do anything, and asks before every call. */
 	effects?(args: Args): Effect[];
+	/** The text that a call could store, which may hold no mask. All of its arguments, unless given. */
+	storedText?(args: Args): string;
 	/** A few words on the call, such as `Read a.txt`. */
 	title?(args: Args, workspace: Workspace): string;
 	/** What an approval shows. It must change nothing. */

@@ -96,12 +96,37 @@ test('a file that holds a secret can be edited around it', async () => {
 	const {use, read} = projectWith({a: `const token = '${token}'; // old\n`});
 	const shown = (await use('read_file', {file: 'a'})).text;
 	expect(shown).toBe("const token = '[masked:token]'; // old\n");
-	expect((await use('edit_file', {file: 'a', old_text: shown, new_text: 'x'})).text).toContain(
+	expect((await use('edit_file', {file: 'a', old_text: shown, new_text: `${shown}x`})).text).toContain(
 		'only the text around it',
 	);
 	const edit = await use('edit_file', {file: 'a', old_text: '// old', new_text: '// new'});
 	expect(read('a')).toBe(`const token = '${token}'; // new\n`);
 	expect(JSON.stringify(edit)).not.toContain(token);
+});
+
+test('a secret can be taken out by its mask, but not moved, split or taken for another', async () => {
+	const content = `a = '${token}';\r\nb = '${token}2';\r\n`;
+	const {use, read} = projectWith({a: content, '.env': `A=${secret}`}, {mode: 'edit'});
+	for (const [file, old_text, new_text] of [
+		['a', "a = '[masked:token]'", "c = '[masked:token]'"],
+		['a', "'[masked:token]'", 'env.A'],
+		['a', "token]';\nb = '[masked:token]'", ''],
+		['.env', 'A=[masked:A]', ''],
+	])
+		expect((await use('edit_file', {file, old_text, new_text})).text).toContain('stands for a secret');
+	expect(read('a')).toBe(content);
+	const edit = await use('edit_file', {file: 'a', old_text: "b = '[masked:token]';\n", new_text: 'b = env.B;\n'});
+	expect(read('a')).toBe(`a = '${token}';\r\nb = env.B;\r\n`);
+	expect(JSON.stringify(edit)).not.toContain(token);
+});
+
+test.each([
+	['cat a', 'done'],
+	['head -1 a', 'failed'],
+])('after %s of a file with a secret, replacing it is %s', async (command, status) => {
+	const {use} = projectWith({a: `a = '${token}';\nb = 1;\n`}, {mode: 'full'});
+	await use('run_command', {command});
+	expect((await use('write_file', {file: 'a', content: 'a = env.A;\n'})).status).toBe(status);
 });
 
 test.each([
@@ -162,4 +187,37 @@ test("the environment's secrets are masked, and its hashes, paths and settings a
 	const secrets = new Secrets({...scratch(), env});
 	expect(secrets.mask(JSON.stringify(plain))).toBe(JSON.stringify(plain));
 	expect(secrets.mask(`hunter2 ${secret} Tr0ub4dor`)).toBe('[masked:MYSQL_PWD] [masked:STRIPE] [masked:DB]');
+});
+
+test.each([
+	['DB_PASS_PROD', 'Summer#2026'],
+	['PASSWORD_ADMIN', 'Autumn!77x'],
+	['DB_PASS2', 'Tw0#pass'],
+	['dbPasswordProd', 'Pr0d!pass'],
+	['SECRET_KEY_BASE', 'correct horse battery staple'],
+	['SESSION_COOKIE', '9fceb02d0ae598e95dc970b74767f193'],
+	['MAIL_LOGIN', 'Secr3t!x', 'bob:Secr3t!x'],
+	['STORAGE', 'dummyXUtnFEMI/K7MD+bPx==', 'AccountName=app;AccountKey=dummyXUtnFEMI/K7MD+bPx==;Suffix=a.example'],
+	['SQL', 'Spr1ng!x', 'Server=db;User Id=sa;Password=Spr1ng!x;'],
+	['JDBC', 'Spr1ng!x', 'jdbc:sqlserver://db;password=Spr1ng!x'],
+	['PG', 'Spr1ng!x', 'host=db password=Spr1ng!x'],
+])('the secret in %s is masked, from the environment and from .env', (name, part, value = part) => {
+	for (const secrets of [new Secrets({...scratch(), env: {[name]: value}}), secretsOf({'.env': `${name}="${value}"`})])
+		expect(secrets.mask(`got ${part}`)).toMatch(/^got \[masked:\w+\]$/);
+});
+
+test('a value of .env that looks like a password is masked under any name, and settings are not', () => {
+	const settings = `PASSWORD_MIN_LENGTH=12
+PASSWORD_HISTORY=100000
+PASSWORD_HASHER=argon2id
+TOKEN_REFRESH=3600ms
+KEY_FILE=certs/Server2.crt
+SESSION_COOKIE_NAME=app_session_v2
+PASSENGER_APP=application_server
+ADMIN=bob2@mail.example
+BRAND=#FF00aa
+LLM=Qwen2.5-Coder-7B
+`;
+	const secrets = secretsOf({'.env': `${settings}WIFI=Tw0#pass\nDOOR=Winter2026`});
+	expect(secrets.mask(`${settings}Tw0#pass Winter2026`)).toBe(`${settings}[masked:WIFI] [masked:DOOR]`);
 });
