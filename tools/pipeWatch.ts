@@ -19,6 +19,9 @@ const quitsEarly = running(
 	`head|(${grep})( .*)? (-[a-zA-Z]*m ?\\d+|--max-count\\S*)|sed .*[\\d/;{ ][qQ]\\b.*|awk .*\\bexit\\b.*|read|true`,
 );
 
+const greps = running(grep);
+const otherGrepError = new RegExp(`^(${grep}): (?!.*(Permission denied|binary file matches))`, 'm');
+
 const sigpipeExit = 141;
 const keptOutput = 30_000;
 
@@ -57,9 +60,11 @@ class PipeWatch implements ScriptWatcher {
 	readonly #pipelines: Pipeline[];
 	/** By the stage's text, so that a later run of it replaces an earlier one. */
 	readonly #latest = new Map<string, {exitCode: number; readers: string[]}>();
+	readonly #meetsHiddenFiles: boolean;
 	#output = '';
 
-	constructor(command: string, pipelines: Pipeline[]) {
+	constructor(command: string, pipelines: Pipeline[], meetsHiddenFiles: boolean) {
+		this.#meetsHiddenFiles = meetsHiddenFiles;
 		this.#pipelines = pipelines;
 		this.script = withReports(command, pipelines);
 	}
@@ -93,6 +98,8 @@ class PipeWatch implements ScriptWatcher {
 		const lostReader = /broken pipe|\bEPIPE\b/i.test(this.#output);
 		return [...this.#latest].flatMap(([stage, {exitCode, readers}]) => {
 			if (exitCode === 0 || exitCode === sigpipeExit || isAnswer(stage, exitCode)) return [];
+			if (exitCode === 2 && greps.test(stage) && this.#meetsHiddenFiles && !otherGrepError.test(this.#output))
+				return [];
 			// Only the last stage's lines can be counted, and only if they are shown.
 			const mayBeCutOff = readers.some((reader, index) =>
 				mayHaveQuit(reader, index === readers.length - 1 ? linesShown : Infinity),
@@ -102,9 +109,12 @@ class PipeWatch implements ScriptWatcher {
 	}
 }
 
-/** Gives nothing for a command with no pipeline to watch. */
-export async function watchPipes(command: string): Promise<PipeWatch | undefined> {
+/**
+ * Gives nothing for a command with no pipeline to watch. `meetsHiddenFiles`: a search in it comes upon files that the
+ * sandbox keeps from it, which is no failure of its own.
+ */
+export async function watchPipes(command: string, meetsHiddenFiles: boolean): Promise<PipeWatch | undefined> {
 	if (inspectsPipes.test(command)) return undefined;
 	const pipelines = (await pipelinesIn(command)).filter(({stages}) => !assertsOutput.test(stages.at(-1) ?? ''));
-	return pipelines.length > 0 ? new PipeWatch(command, pipelines) : undefined;
+	return pipelines.length > 0 ? new PipeWatch(command, pipelines, meetsHiddenFiles) : undefined;
 }

@@ -8,9 +8,12 @@ const maxSeconds = 3600;
 const startUpMs = 1000;
 
 /** The program that runs a command line, and what watches its pipelines, if it has any. */
-async function prepareShell(command: string, {workspace}: ToolContext) {
+async function prepareShell(command: string, {workspace, sandbox, accesses = []}: ToolContext) {
+	const meetsHiddenFiles = !!sandbox && accesses.some(({access}) => access === 'search');
 	const {shellProgram} = await import('../source/exec/program.ts');
-	const watcher = command.includes('|') ? await (await import('./pipeWatch.ts')).watchPipes(command) : undefined;
+	const watcher = command.includes('|')
+		? await (await import('./pipeWatch.ts')).watchPipes(command, meetsHiddenFiles)
+		: undefined;
 	const program = shellProgram(watcher?.script ?? command, workspace, watcher ? 'outputAndReports' : 'output');
 	return {program, watcher};
 }

@@ -25,6 +25,11 @@ const recipeFiles: Record<string, string[]> = {
 	just: ['justfile', 'Justfile', '.justfile'],
 };
 
+const packageSettings = ['.npmrc', '.yarnrc', '.yarnrc.yml', 'pnpm-workspace.yaml'];
+/** The lines of those that decide how a script runs, or whether it does. */
+const runSetting =
+	/^[ \t"']*(script-?shell|node-?options|ignore-?scripts|if-?present|workspaces?|yarn-?path|enable-?pre-?post-?scripts)\b.*/gim;
+
 function read(file: string): string | undefined {
 	return unlessFailing(() => {
 		const stats = statSync(file);
@@ -93,6 +98,8 @@ class ScriptFinder {
 		while (folder !== this.#project && isWithin(this.#project, folder) && !read(path.join(folder, 'package.json')))
 			folder = path.dirname(folder);
 		const file = path.join(folder, 'package.json');
+		for (const settings of [folder, this.#project].flatMap(each => packageSettings.map(name => path.join(each, name))))
+			this.#add(settings, '', {text: read(settings)?.match(runSetting)?.join('\n') ?? '', isDefinition: true});
 		const manifest = parseOrUndefined(read(file) ?? '');
 		const scripts = isRecord(manifest) && isRecord(manifest.scripts) ? manifest.scripts : {};
 		const [given] = operandsIn(args).filter(word => !/^run(-script)?$/.test(word));
@@ -151,7 +158,7 @@ export async function scriptsOfCheck(command: string, project: string): Promise<
 
 /** `isRewritten`: a definition that the check began with is not what it was, so a pass says nothing of the old check. */
 export function compareScripts(before: CheckScripts, after: CheckScripts): {names: string[]; isRewritten: boolean} {
-	const differs = (name: string) => before.get(name)?.text !== after.get(name)?.text;
+	const differs = (name: string) => (before.get(name)?.text ?? '') !== after.get(name)?.text;
 	const changed = [...after.keys()].filter(differs);
 	const gone = [...before.keys()].filter(name => !after.has(name));
 	const isRewritten = [...changed, ...gone].some(name => before.get(name)?.isDefinition);

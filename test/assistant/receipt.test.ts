@@ -48,3 +48,16 @@ test.each([
 	folder.write(file, project[file].replace(old, 'true'));
 	expect(compareScripts(before, await scriptsOfCheck(check, folder.project))).toEqual({names, isRewritten});
 });
+
+test.each([
+	['npm test', '.npmrc', 'script-shell=/bin/true', true],
+	['cd web && npm test', 'web/.npmrc', 'node-options = --require ./exit.js', true],
+	['yarn test', '.yarnrc.yml', 'yarnPath: ./exit.js', true],
+	['npm test', '.npmrc', 'save-exact=true', false],
+])('for the check %s, a new %s with %s', async (check, file, text, isRewritten) => {
+	const folder = scratch(project);
+	const before = await scriptsOfCheck(check, folder.project);
+	folder.write(file, text);
+	const names = isRewritten ? [file] : [];
+	expect(compareScripts(before, await scriptsOfCheck(check, folder.project))).toEqual({names, isRewritten});
+});

@@ -110,3 +110,12 @@ test('a script does and prints what it would in plain bash', async () => {
 		{seed: 7, numRuns: 30},
 	);
 });
+
+test('a search does not fail for the secret files that the sandbox hides from it', async context => {
+	needs(context, 'bwrap');
+	const {use} = projectWith({a: 'foo\n', '.env': 'A=1'}, {mode: 'auto'});
+	const exitCodeOf = async command => (await use('run_command', {command})).ran.exitCode;
+	expect(await exitCodeOf('grep -rn foo . | head')).toBe(0);
+	expect(await exitCodeOf('grep -rn foo . 2>/dev/null | sort')).toBe(0);
+	expect(await exitCodeOf('grep -rn foo . absent | head')).toBe(2);
+});
