@@ -61,12 +61,28 @@ type Confinement = {
 	metered?: boolean;
 };
 
-function bubblewrapArguments({scratch, mounts = [], metered}: Confinement): string[] {
+/** That account may be unable to reach what is to be shown, so root first binds it where it can, in a view of its own. */
+function asAccount(places: Map<string, string>): string[] {
+	if (!account) return [];
+	for (const [file, place] of places) {
+		if (fs.statSync(file).isDirectory()) fs.ensureDirSync(place);
+		else fs.ensureFileSync(place);
+	}
+	const bindAll = 'while [ "$1" != -- ]; do mount --bind "$1" "$2" || exit; shift 2; done; shift; exec "$@"';
+	const drop = ['setpriv', `--reuid=${account.uid}`, `--regid=${account.gid}`, '--clear-groups'];
+	return ['unshare', '--mount', 'sh', '-c', bindAll, 'sh', ...[...places].flat(), '--', ...drop];
+}
+
+function bubblewrapCommand({scratch, mounts = [], metered}: Confinement): string[] {
+	const placeFor = (file: string, index: number) => (account ? path.join(scratch.root, `shown-${index}`) : file);
+	const places = new Map([process.execPath, ...mounts].map((file, index) => [file, placeFor(file, index)]));
 	return [
+		asAccount(places),
+		'bwrap',
 		['--unshare-all', '--unshare-user', '--die-with-parent', '--new-session'],
 		systemFolders.map(folder => ['--ro-bind-try', folder, folder]),
 		['--dev', '/dev', '--proc', '/proc', '--tmpfs', '/tmp'],
-		[process.execPath, ...mounts].map(file => ['--ro-bind', file, file]),
+		[...places].map(([file, place]) => ['--ro-bind', place, file]),
 		// Models take this name for granted.
 		['--symlink', '/usr/bin/python3', `${linksInside}/python`],
 		metered ? ['--ro-bind', scratch.socket, socketInside] : [],
@@ -93,8 +109,8 @@ export async function runConfined(script: string, args: string[], confinement: C
 		...['sh', '-c', `ulimit -d ${maxMemoryKb}; ${script}`, 'sh', ...args],
 	];
 	const PATH = [...new Set([path.dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin', linksInside])];
-	const child = spawn('bwrap', [...bubblewrapArguments(confinement), ...command], {
-		...account,
+	const [program = '', ...programArgs] = [...bubblewrapCommand(confinement), ...command];
+	const child = spawn(program, programArgs, {
 		cwd: '/',
 		env: {PATH: PATH.join(':'), HOME: inside.home, LANG: 'C.UTF-8', ...env},
 		stdio: ['ignore', 'pipe', 'pipe'],
@@ -104,7 +120,8 @@ export async function runConfined(script: string, args: string[], confinement: C
 		throw new Error('The benchmark needs bubblewrap (bwrap)', {cause});
 	});
 	const [stdout, stderr, [exitCode]] = await Promise.all([tailOf(child.stdout), tailOf(child.stderr), exit]);
-	if (stderr.startsWith('bwrap: ')) throw new Error(`The confinement could not be set up. ${stderr.trim()}`);
+	if (/^(bwrap|unshare|mount|setpriv): /.test(stderr))
+		throw new Error(`The confinement could not be set up. ${stderr.trim()}`);
 	return {exitCode: exitCode as number | null, stdout, stderr};
 }
 

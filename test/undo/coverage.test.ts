@@ -79,6 +79,7 @@ describe('past the budget', () => {
 		const {turn, open, at, exists} = folder;
 		fs.truncateSync(at('models/big'), 300 * megabyte);
 		await turn(command);
+		await settle();
 		for (const checkpoints of [folder.checkpoints, open(), open()])
 			expect(await readOnlyIn({...folder, checkpoints})).toContain(place);
 		await open().undo();
