@@ -111,10 +111,18 @@ describe('a guided model', () => {
 
 	test.each([
 		['README.md', '# Tool\n\nImportant intro.\n\nLicence MIT\n', '## Install\n\n1\n2\n3\n4\n5'],
+		['fruit.txt', 'apple\nbanana\n', 'cherry'],
 		['c.json', '{"a": 1, "b": 2, "c": 3}', '{"a": 5}'],
 	])('cannot replace %s with an excerpt', async (file, content, excerpt) => {
 		const {run, read} = await small(Array(4).fill(code(excerpt)), {[file]: content});
 		expect([(await run(['-p', `Add to ${file}`])).code, read(file)]).toEqual([1, content]);
+	});
+
+	test('does not have a program written into the text file that it would change', async () => {
+		const program = '```python\nopen("a.txt", "w").write("two")\n```';
+		const {run, read} = await small([program, code('two')], {'a.txt': 'one\n'});
+		await run(['-p', 'Change one to two in a.txt']);
+		expect(read('a.txt')).toBe('two\n');
 	});
 
 	test('has the example after its change left out', async () => {

@@ -193,3 +193,9 @@ test.each([
 ])('refuses code whose place or content is unclear: %s %#', async (name, file, code) => {
 	await expect(mergeCode(name, file, code, 'Fix it')).rejects.toThrow(/inside|leaves something out/);
 });
+
+test('a rename reaches a use that follows the function', async () => {
+	const file = 'function calc(w) {\n\treturn w * w;\n}\n\nconst floor = calc(3);\n';
+	const renamed = file.replaceAll('calc', 'area');
+	expect(await mergeCode('a.js', file, renamed, 'Rename calc to area')).toBe(renamed);
+});

@@ -21,6 +21,14 @@ export type Task = {
 };
 
 const word = /[\p{L}\p{N}_]+/gu;
+const programLanguages: Record<string, ReturnType<typeof languageOf>> = {
+	python: 'python',
+	py: 'python',
+	javascript: 'script',
+	js: 'script',
+	typescript: 'script',
+	ts: 'script',
+};
 const idPrefix = 'code';
 const notContent = /^(sh|bash|shell|console|zsh|diff|output|traceback)$/;
 const fenced = /^([ \t]*)(`{3,}|~{3,})([^\n`]*)\n(.*?)^[ \t]*\2[`~]*[ \t]*$/gms;
@@ -94,10 +102,13 @@ async function targetOf(
 	const asked = filesToCreate(task, context);
 	const known = (name: string) => [...shown, ...asked].find(file => `/${file}`.endsWith(`/${name}`));
 	// Shell is a script's content only if it does not speak of that script.
-	const fits = (file: string) =>
+	const isShellFor = (file: string) =>
 		!notContent.test(block.language) ||
 		block.code.startsWith('#!') ||
 		(/\.(ba|z)?sh$/.test(file) && !block.code.includes(path.basename(file)));
+	// A program that would make the change is not the new text of a file of another kind.
+	const language = programLanguages[block.language];
+	const fits = (file: string) => isShellFor(file) && (!language || language === languageOf(file));
 
 	const defining: string[] = [];
 	for (const file of shown.filter(languageOf)) {
@@ -127,7 +138,8 @@ async function place(file: string, before: string, {code}: Block, task: Task): P
 	const mayLose = /\b(rewrit|replac|translat|shorten|remov|delet)/i.test(task.prompt)
 		? old.length / 2
 		: old.length / 10;
-	const isExcerpt = old.filter(each => !known.has(each)).length > Math.max(2, mayLose);
+	const isAddition = /^\W*(add|append|insert)\b/i.test(task.prompt);
+	const isExcerpt = old.filter(each => !known.has(each)).length > (isAddition ? 0 : Math.max(2, mayLose));
 	if (!task.shown.get(file))
 		throw new Error('the file is too long to write again, and its language is not one whose functions can be placed');
 	if (isExcerpt) throw new Error('your block holds only a part of it; give the whole file');

@@ -69,9 +69,8 @@ class Merge {
 		// Whatever follows the last changed function, and was not asked about, is an example of its use.
 		const examples = this.splices.length > before ? written.slice(written.findLastIndex(isBlock) + 1) : [];
 		for (const [piece, partner] of pairs) {
-			const isAskedAbout = wordsIn(partner.name ?? partner.text).some(
-				word => this.#mentioned.has(word) && !wordsIn(piece.name ? '' : piece.text).includes(word),
-			);
+			const lost = wordsIn(partner.text).filter(word => !wordsIn(piece.text).includes(word));
+			const isAskedAbout = [partner.name ?? '', ...lost].some(word => this.#mentioned.has(word));
 			if (!isBlock(piece) && (isAskedAbout || !examples.includes(piece))) this.#replace(partner, piece);
 		}
 		const changesDefinitions = this.splices.length > before;
