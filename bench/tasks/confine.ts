@@ -14,6 +14,8 @@ export const inside = {project: '/work/demo', home: '/home/dev', port: 8600};
 const socketInside = '/run/meter.sock';
 const linksInside = '/run/bin';
 const systemFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/etc'];
+// Some builds of Node, such as conda-forge's, load their libraries from beside them.
+const nodeFiles = [process.execPath, path.resolve(process.execPath, '../../lib')].filter(file => fs.existsSync(file));
 const maxOutputLength = 200_000;
 /** A buggy loop may fill a list for ever. */
 const maxMemoryKb = 4 * 1024 * 1024;
@@ -75,7 +77,7 @@ function asAccount(places: Map<string, string>): string[] {
 
 function bubblewrapCommand({scratch, mounts = [], metered}: Confinement): string[] {
 	const placeFor = (file: string, index: number) => (account ? path.join(scratch.root, `shown-${index}`) : file);
-	const places = new Map([process.execPath, ...mounts].map((file, index) => [file, placeFor(file, index)]));
+	const places = new Map([...nodeFiles, ...mounts].map((file, index) => [file, placeFor(file, index)]));
 	return [
 		asAccount(places),
 		'bwrap',
